@@ -1,0 +1,210 @@
+/* The interface between generated host code (the shim) and libomp2ptx.
+ *
+ * The compiler pastes this file into preprocessed source, less its `#` lines, so it uses no
+ * macros, includes nothing and is valid C89. Structures that may grow begin with their size; a
+ * field past that size reads as zero. Any other change needs a new OMP2PTX_ABI_VERSION.
+ */
+#ifndef OMP2PTX_ABI_H
+#define OMP2PTX_ABI_H
+
+enum { OMP2PTX_ABI_VERSION = 1 };
+
+/* Where a directive stands in the user's source. */
+struct omp2ptx_site {
+    const char *file;
+    const char *function;
+    int line;
+};
+
+/* ---- Translation units ---- */
+
+enum {
+    /* The device symbol is a pointer, set to the variable's device address while it is mapped
+     * (or to its host address under unified shared memory). */
+    OMP2PTX_GLOBAL_LINK = 1,
+    /* `host` is a function. The device symbol is a pointer, set to `host` when the image loads. */
+    OMP2PTX_GLOBAL_INDIRECT = 2
+};
+
+/* A `declare target` variable: present for the whole run, initialised by the image. Several
+ * units may list the same one. A symbol that the image lacks is skipped. */
+struct omp2ptx_global {
+    void *host;
+    unsigned long size;
+    const char *symbol;
+    const char *name;
+    unsigned flags;
+};
+
+enum { OMP2PTX_REQUIRES_UNIFIED_MEMORY = 1 };
+
+struct omp2ptx_unit {
+    unsigned size;
+    unsigned abi_version;
+    const char *file;
+    unsigned requirements;
+    unsigned global_count;
+    const struct omp2ptx_global *globals;
+};
+
+/* ---- Data ---- */
+
+enum {
+    OMP2PTX_MAP_TO = 1,
+    OMP2PTX_MAP_FROM = 2,
+    OMP2PTX_MAP_ALWAYS = 4,
+    OMP2PTX_MAP_DELETE = 8,
+    OMP2PTX_MAP_PRESENT = 16,
+    /* No clause names it: where a part is already mapped, that part stands for the whole. */
+    OMP2PTX_MAP_IMPLICIT = 32
+};
+
+/* One list item. The items of a construct that overlap, or that share a container, get one
+ * allocation, whose reference count moves once for the construct. */
+struct omp2ptx_map {
+    const char *name;
+    void *begin;
+    unsigned long size;   /* 0: nothing is mapped, but `pointer` is attached if it can be */
+    void *base;           /* the variable's address, or the value of the base pointer */
+    void **pointer;       /* the base pointer, to attach if it is itself mapped; or null */
+    void *container;      /* the outermost structure of which this is a member; or null */
+    unsigned long count;  /* above 1: that many pieces of `size` bytes, `stride` bytes apart; */
+    unsigned long stride; /* the whole span is allocated, and only the pieces are copied */
+    unsigned alignment;   /* device and host addresses agree modulo this, and modulo 16 */
+    unsigned flags;
+};
+
+enum {
+    OMP2PTX_ARG_VALUE,   /* the `size` bytes at `address`, at most 16, passed by value */
+    OMP2PTX_ARG_COPY,    /* a pointer to a private device copy of the `size` bytes at `address` */
+    OMP2PTX_ARG_MAPPED,  /* `address` translated as the item `map` is; it may lie outside it */
+    OMP2PTX_ARG_POINTER, /* `address` translated if it points into or just past mapped storage, or
+                          * is the base of a mapped section; otherwise unchanged */
+    OMP2PTX_ARG_DEVICE   /* `address` is a device address already */
+};
+
+enum { OMP2PTX_ARG_WRITTEN = 1 }; /* the kernel may store through it */
+
+/* One kernel parameter. */
+struct omp2ptx_argument {
+    const char *name;
+    void *address;
+    unsigned long size;
+    unsigned short kind;
+    unsigned short flags;
+    unsigned map; /* index of an item; if that is empty or absent, as OMP2PTX_ARG_POINTER */
+};
+
+/* ---- Kernels ---- */
+
+enum {
+    OMP2PTX_SHAPE_TEAM,   /* one block */
+    OMP2PTX_SHAPE_LEAGUE, /* any number of blocks along x; trips[0] blocks would all have work */
+    OMP2PTX_SHAPE_FLAT    /* any grid and block; trips[0], [1], [2] iterations along x, y, z */
+};
+
+enum {
+    /* No written pointer argument shares an allocation with another argument, has an unknown
+     * extent, or points into a device global. */
+    OMP2PTX_GUARD_NO_ALIAS = 1,
+    /* Blocks have exactly `threads` threads, and there is work enough to fill the device. */
+    OMP2PTX_GUARD_FULL_BLOCKS = 2
+};
+
+/* One way to run a region. The first variant whose guards hold is launched. */
+struct omp2ptx_variant {
+    unsigned size;
+    unsigned guards;
+    const char *symbol;
+    unsigned shape;
+    unsigned threads;       /* threads in a block, where no clause or ICV says otherwise */
+    unsigned per_thread[3]; /* iterations along x, y, z that a thread takes at a time */
+    unsigned dimensions;    /* how many of x, y, z a flat kernel uses */
+    unsigned shared_bytes;  /* dynamic shared memory */
+    void *cache;            /* the runtime's own; null at first */
+};
+
+/* A kernel that asks for scratch memory gets its address as one more parameter. The first
+ * OMP2PTX_SCRATCH_HEADER bytes are zero, and the kernel leaves them so. */
+enum { OMP2PTX_SCRATCH_HEADER = 256 };
+
+struct omp2ptx_launch {
+    unsigned size;
+    unsigned variant_count;
+    struct omp2ptx_variant *variants;
+    unsigned argument_count;
+    const struct omp2ptx_argument *arguments;
+    long trips[3];     /* hints for the shape; negative where only the device can know */
+    long num_teams;    /* from the clause, obeyed exactly; 0 without one */
+    long thread_limit; /* upper bounds on the block, from the clauses; 0 without them */
+    long num_threads;
+    unsigned long scratch_per_team;   /* bytes after the header; the shape shrinks */
+    unsigned long scratch_per_thread; /* until they fit */
+};
+
+/* ---- Constructs ---- */
+
+/* Items that start in the shim's own array and move to the heap if they outgrow it. The call
+ * that ends the construct frees them. */
+struct omp2ptx_list {
+    void *items;
+    unsigned long count;
+    unsigned long capacity;
+    int on_heap;
+};
+
+enum { OMP2PTX_DEPEND_IN, OMP2PTX_DEPEND_OUT, OMP2PTX_DEPEND_ALL_MEMORY, OMP2PTX_DEPEND_OBJECT };
+
+struct omp2ptx_dependence {
+    const void *address; /* of an omp_depend_t, for OMP2PTX_DEPEND_OBJECT */
+    int kind;
+};
+
+enum { OMP2PTX_TARGET, OMP2PTX_ENTER_DATA, OMP2PTX_EXIT_DATA, OMP2PTX_UPDATE, OMP2PTX_DATA };
+
+struct omp2ptx_construct {
+    unsigned size;
+    unsigned kind;
+    const struct omp2ptx_site *site;
+    int device;                      /* from __omp2ptx_select */
+    struct omp2ptx_list maps;        /* of struct omp2ptx_map */
+    struct omp2ptx_list dependences; /* of struct omp2ptx_dependence */
+    const struct omp2ptx_launch *launch;
+};
+
+/* ---- Entry points: hidden stubs that every executable or library links for itself ---- */
+
+/* Called by each unit's constructor. */
+void __omp2ptx_register(const struct omp2ptx_unit *);
+
+/* The device that a construct uses, or -1 for the host. Arguments: the `if` clause's value,
+ * whether there is a `device` clause, and its value. */
+int __omp2ptx_select(const struct omp2ptx_site *, int, int, long);
+
+/* Room for one more item of the given size. */
+void *__omp2ptx_append(struct omp2ptx_list *, unsigned long);
+
+/* Waits for the construct's dependences, then runs it to its end. With device -1 it only waits
+ * (and logs a target region as run on the host); the shim then runs the fallback. For
+ * OMP2PTX_DATA it runs the entry, and __omp2ptx_end_data the exit. */
+void __omp2ptx_run(struct omp2ptx_construct *);
+void __omp2ptx_end_data(struct omp2ptx_construct *);
+
+/* `nowait`: copies the construct and the values of its arguments. Outside a host parallel region
+ * the copy joins the runtime's own graph and the result is null. Inside one it is returned, and
+ * the shim passes it to __omp2ptx_finish in a host task, which the host runtime then orders. */
+void *__omp2ptx_defer(struct omp2ptx_construct *);
+void __omp2ptx_finish(void *);
+
+/* Waits for what this thread put in the graph: for whatever conflicts with a list of
+ * dependences (which it frees), or for everything if the list is null. */
+void __omp2ptx_wait(struct omp2ptx_list *);
+
+/* `use_device_ptr` and `use_device_addr`: a host address translated as OMP2PTX_ARG_POINTER. */
+void *__omp2ptx_translate(int, const void *);
+
+/* A warning, printed once for each site and text; and an error, which does not return. */
+void __omp2ptx_warn(const struct omp2ptx_site *, const char *);
+void __omp2ptx_fail(const struct omp2ptx_site *, const char *);
+
+#endif
