@@ -1,0 +1,33 @@
+/* The host compiler's omp.h, and what OpenMP 5.2 and 6.0 add to it for offloading. */
+#ifndef OMP2PTX_OMP_H
+#define OMP2PTX_OMP_H
+
+#pragma GCC system_header
+
+#include_next <omp.h>
+
+/* Macros, because a newer header has these as enumerators, which cannot be tested for. */
+#ifndef omp_initial_device
+#define omp_initial_device (-1)
+#endif
+#ifndef omp_invalid_device
+#define omp_invalid_device (-4)
+#endif
+
+/* C allows a function to be declared again; in C++ the exception specifications would differ. */
+#ifndef __cplusplus
+extern int omp_get_device_num(void);
+extern int omp_in_explicit_task(void);
+extern int omp_target_is_accessible(const void *, __SIZE_TYPE__, int);
+extern void *omp_get_mapped_ptr(const void *, int);
+extern int omp_target_memcpy_async(void *, const void *, __SIZE_TYPE__, __SIZE_TYPE__,
+                                   __SIZE_TYPE__, int, int, int, omp_depend_t *);
+extern int omp_target_memcpy_rect_async(void *, const void *, __SIZE_TYPE__, int,
+                                        const __SIZE_TYPE__ *, const __SIZE_TYPE__ *,
+                                        const __SIZE_TYPE__ *, const __SIZE_TYPE__ *,
+                                        const __SIZE_TYPE__ *, int, int, int, omp_depend_t *);
+extern void *omp_target_memset(void *, int, __SIZE_TYPE__, int);
+extern void *omp_target_memset_async(void *, int, __SIZE_TYPE__, int, int, omp_depend_t *);
+#endif
+
+#endif

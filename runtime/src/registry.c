@@ -1,0 +1,215 @@
+#include "registry.h"
+
+#include <stdlib.h>
+
+#include "driver_table.h"
+#include "globals.h"
+#include "module.h"
+
+/* A unit that has globals. */
+struct unit {
+    struct unit *next;
+    struct omp2ptx_binary *binary;
+    const struct omp2ptx_unit *description;
+    uint64_t declared_on; /* a bit for each device */
+};
+
+/* What variant->cache points to. */
+struct kernel_set {
+    struct kernel_set *next;
+    struct omp2ptx_variant *variant;
+    struct kernel on_device[];
+};
+
+/* What binary->loaded points to. */
+struct loaded {
+    CUmodule modules[MAX_DEVICES];
+    struct kernel_set *kernel_sets;
+    bool prints;
+};
+
+/* Constructors add units while they hold the dynamic loader's lock, and the driver takes that
+ * lock while it loads code. So adding has a lock of its own, never held for long. */
+static pthread_mutex_t units_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t loading_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct unit *units;
+static _Atomic unsigned long units_added;
+static _Atomic bool exiting;
+
+void registry_add_unit(struct omp2ptx_binary *binary, const struct omp2ptx_unit *description)
+{
+    if (description->abi_version != OMP2PTX_ABI_VERSION)
+        fail("%s was compiled for runtime interface %u, and this runtime has %d; compile it again",
+             description->file, description->abi_version, OMP2PTX_ABI_VERSION);
+    binary->requirements |= description->requirements;
+    if (description->global_count == 0 || !binary->image)
+        return;
+    struct unit *unit = allocate_host(sizeof *unit);
+    lock(&units_lock);
+    *unit = (struct unit){units, binary, description, 0};
+    units = unit;
+    units_added++;
+    unlock(&units_lock);
+}
+
+static void note_exit(void)
+{
+    exiting = true;
+}
+
+static CUmodule module_for(struct stream *stream, struct omp2ptx_binary *binary)
+{
+    static bool watching_exit;
+    if (!watching_exit)
+        watching_exit = atexit(note_exit) == 0;
+    if (!binary->loaded)
+        binary->loaded = allocate_host(sizeof(struct loaded));
+    struct loaded *loaded = binary->loaded;
+    CUmodule *module = &loaded->modules[stream->device->number];
+    if (!*module) {
+        *module = module_load(stream, binary->image);
+        loaded->prints = image_calls_printf(binary->image);
+    }
+    return *module;
+}
+
+static void declare_new_units(struct stream *stream)
+{
+    uint64_t bit = (uint64_t)1 << stream->device->number;
+    lock(&loading_lock);
+    lock(&units_lock);
+    unsigned long added = units_added;
+    struct unit *unit = units;
+    unlock(&units_lock);
+    for (; unit; unit = unit->next) {
+        if (!(unit->declared_on & bit))
+            globals_declare(stream, module_for(stream, unit->binary), unit->binary,
+                            unit->description);
+        unit->declared_on |= bit;
+    }
+    stream->device->units_declared = added;
+    unlock(&loading_lock);
+}
+
+struct stream *registry_open_device(int number)
+{
+    struct stream *stream = stream_open(device_numbered(number));
+    if (stream->device->units_declared != units_added)
+        declare_new_units(stream);
+    return stream;
+}
+
+static void find_kernel(struct kernel *kernel, CUmodule module,
+                        const struct omp2ptx_variant *variant)
+{
+    CUfunction function;
+    CUresult result = driver.cuModuleGetFunction(&function, module, variant->symbol);
+    if (result == CUDA_ERROR_NOT_FOUND)
+        fail("the device image lacks the kernel %s; link the program again with omp2ptx",
+             variant->symbol);
+    driver_check(result, "cuModuleGetFunction");
+    int max_threads;
+    DRIVER(cuFuncGetAttribute, &max_threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function);
+    /* The default limit counts static shared memory too, so any request may need it raised. */
+    if (variant->shared_bytes > 0)
+        DRIVER(cuFuncSetAttribute, function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+               (int)variant->shared_bytes);
+    kernel->max_threads = max_threads < MAX_BLOCK_THREADS ? max_threads : MAX_BLOCK_THREADS;
+    kernel->function = function;
+}
+
+static struct kernel *load_kernel(struct stream *stream, struct omp2ptx_binary *binary,
+                                  struct omp2ptx_variant *variant)
+{
+    lock(&loading_lock);
+    CUmodule module = module_for(stream, binary);
+    struct loaded *loaded = binary->loaded;
+    struct kernel_set *set = variant->cache;
+    if (!set) {
+        set = allocate_host(sizeof *set + (size_t)devices_found() * sizeof(struct kernel));
+        set->next = loaded->kernel_sets;
+        set->variant = variant;
+        loaded->kernel_sets = set;
+        __atomic_store_n(&variant->cache, set, __ATOMIC_RELEASE);
+    }
+    struct kernel *kernel = &set->on_device[stream->device->number];
+    if (!kernel->function) {
+        kernel->prints = loaded->prints;
+        find_kernel(kernel, module, variant);
+    }
+    unlock(&loading_lock);
+    return kernel;
+}
+
+struct kernel *registry_kernel(struct stream *stream, struct omp2ptx_binary *binary,
+                               struct omp2ptx_variant *variant)
+{
+    struct kernel_set *set = __atomic_load_n(&variant->cache, __ATOMIC_ACQUIRE);
+    if (set && set->on_device[stream->device->number].function)
+        return &set->on_device[stream->device->number];
+    return load_kernel(stream, binary, variant);
+}
+
+static void remove_units(const struct omp2ptx_binary *binary)
+{
+    lock(&units_lock);
+    for (struct unit **place = &units, *unit; (unit = *place);) {
+        if (unit->binary == binary) {
+            *place = unit->next;
+            free(unit);
+        } else {
+            place = &unit->next;
+        }
+    }
+    unlock(&units_lock);
+}
+
+/* Results are not checked: a context that has faulted refuses everything, that fault has been
+ * reported, and a destructor has no one to tell. */
+static void unload_module(struct device *device, CUmodule module)
+{
+    CUcontext previous = NULL;
+    driver.cuCtxGetCurrent(&previous);
+    driver.cuCtxSetCurrent(device->context);
+    driver.cuModuleUnload(module);
+    if (previous)
+        driver.cuCtxSetCurrent(previous);
+}
+
+static void unload(struct loaded *loaded)
+{
+    for (int number = 0; number < devices_found(); number++)
+        if (loaded->modules[number])
+            unload_module(device_numbered(number), loaded->modules[number]);
+    for (struct kernel_set *set = loaded->kernel_sets, *next; set; set = next) {
+        next = set->next;
+        set->variant->cache = NULL;
+        free(set);
+    }
+    free(loaded);
+}
+
+void registry_remove(struct omp2ptx_binary *binary)
+{
+    /* At exit the driver has shut down, and other threads may still be running. */
+    if (exiting || devices_lost_to_fork())
+        return;
+    lock(&loading_lock);
+    remove_units(binary);
+    for (int number = 0; number < devices_found(); number++) {
+        struct table *table = &device_numbered(number)->table;
+        lock(&table->lock);
+        table_forget_binary(table, binary);
+        unlock(&table->lock);
+    }
+    if (binary->loaded)
+        unload(binary->loaded);
+    binary->loaded = NULL;
+    unlock(&loading_lock);
+}
+
+void registry_after_fork(void)
+{
+    pthread_mutex_init(&units_lock, NULL);
+    pthread_mutex_init(&loading_lock, NULL);
+}

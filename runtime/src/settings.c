@@ -1,0 +1,91 @@
+#include "settings.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "failure.h"
+
+static struct settings values;
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+/* Kept until pthread_once has returned, since a failure handler may jump. */
+static struct {
+    const char *variable;
+    const char *expected;
+} mistake;
+
+static const char *skip_spaces(const char *text)
+{
+    while (isspace((unsigned char)*text))
+        text++;
+    return text;
+}
+
+static const char *read_text(const char *variable)
+{
+    const char *text = getenv(variable);
+    return text ? skip_spaces(text) : "";
+}
+
+static int reject(const char *variable, const char *expected)
+{
+    mistake.variable = variable;
+    mistake.expected = expected;
+    return 0;
+}
+
+/* The index of the variable's value among the words, in any case; 0 if it is unset. */
+static int read_word(const char *variable, const char *const *words, const char *expected)
+{
+    const char *text = read_text(variable);
+    if (!*text)
+        return 0;
+    for (int i = 0; words[i]; i++) {
+        size_t length = strlen(words[i]);
+        if (strncasecmp(text, words[i], length) == 0 && !*skip_spaces(text + length))
+            return i;
+    }
+    return reject(variable, expected);
+}
+
+static size_t read_size(const char *variable)
+{
+    static const char units[] = "KMG";
+    const char *text = read_text(variable);
+    if (!*text)
+        return 0;
+    char *end;
+    errno = 0;
+    unsigned long long number = strtoull(text, &end, 10);
+    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    int shift = unit ? 10 * (int)(unit - units + 1) : 0;
+    if (!isdigit((unsigned char)*text) || errno || number == 0 || number > SIZE_MAX >> shift ||
+        *skip_spaces(unit ? end + 1 : end))
+        return (size_t)reject(variable, "a size in bytes, such as 4096, 16K, 64M or 2G");
+    return number << shift;
+}
+
+static void read_all(void)
+{
+    static const char *const devices[] = {"", "cuda", "sim", "host", NULL};
+    static const char *const policies[] = {"default", "mandatory", "disabled", NULL};
+    static const char *const switches[] = {"0", "1", NULL};
+    values.device = read_word("OMP2PTX_DEVICE", devices, "cuda, sim or host");
+    values.offload = read_word("OMP_TARGET_OFFLOAD", policies, "mandatory, disabled or default");
+    values.log = read_word("OMP2PTX_LOG", switches, "0 or 1");
+    values.heap_size = read_size("OMP2PTX_HEAP_SIZE");
+    values.stack_size = read_size("OMP2PTX_STACK_SIZE");
+}
+
+const struct settings *settings(void)
+{
+    pthread_once(&once, read_all);
+    if (mistake.variable)
+        fail("%s is '%s'; it must be %s", mistake.variable, read_text(mistake.variable),
+             mistake.expected);
+    return &values;
+}

@@ -1,0 +1,94 @@
+/* The entry points of omp2ptx_abi.h, which generated host code calls. */
+#include <limits.h>
+
+#include "stubs.h"
+
+extern const struct omp2ptx_image __omp2ptx_image __attribute__((weak, visibility("hidden")));
+
+struct omp2ptx_binary __omp2ptx_binary = {.image = &__omp2ptx_image};
+
+/* The lowest priority runs last, after the user's destructors, which may still offload. */
+__attribute__((destructor(101))) static void unregister(void)
+{
+    const struct omp2ptx_library *library = __omp2ptx_library_if_used();
+    if (library)
+        library->unregister(&__omp2ptx_binary);
+}
+
+static struct omp2ptx_caller current_caller(void)
+{
+    return (struct omp2ptx_caller){
+        .binary = &__omp2ptx_binary,
+        .max_teams = omp_get_max_teams ? omp_get_max_teams() : 0,
+        .teams_thread_limit = omp_get_teams_thread_limit ? omp_get_teams_thread_limit() : 0,
+    };
+}
+
+int __omp2ptx_default_device(void)
+{
+    /* Under OMP_TARGET_OFFLOAD=mandatory a newer libgomp, seeing no device of its own, starts
+     * with an invalid number. */
+    int device = omp_get_default_device_();
+    return device == OMP2PTX_INVALID_DEVICE || device == INT_MIN ? 0 : device;
+}
+
+void __omp2ptx_register(const struct omp2ptx_unit *unit)
+{
+    __omp2ptx_library()->register_unit(&__omp2ptx_binary, unit);
+}
+
+int __omp2ptx_select(const struct omp2ptx_site *site, int condition, int has_clause, long device)
+{
+    if (!condition)
+        return OMP2PTX_HOST;
+    return __omp2ptx_library()->select(&__omp2ptx_binary, site, has_clause,
+                                       has_clause ? device : __omp2ptx_default_device());
+}
+
+void *__omp2ptx_append(struct omp2ptx_list *list, unsigned long item_size)
+{
+    return __omp2ptx_library()->append(list, item_size);
+}
+
+void __omp2ptx_run(struct omp2ptx_construct *construct)
+{
+    struct omp2ptx_caller caller = current_caller();
+    __omp2ptx_library()->run(&caller, construct);
+}
+
+void __omp2ptx_end_data(struct omp2ptx_construct *construct)
+{
+    struct omp2ptx_caller caller = current_caller();
+    __omp2ptx_library()->end_data(&caller, construct);
+}
+
+void *__omp2ptx_defer(struct omp2ptx_construct *construct)
+{
+    struct omp2ptx_caller caller = current_caller();
+    return __omp2ptx_library()->defer(&caller, construct, omp_get_level() > 0);
+}
+
+void __omp2ptx_finish(void *deferred)
+{
+    __omp2ptx_library()->finish(deferred);
+}
+
+void __omp2ptx_wait(struct omp2ptx_list *dependences)
+{
+    __omp2ptx_library()->wait(dependences);
+}
+
+void *__omp2ptx_translate(int device, const void *host)
+{
+    return __omp2ptx_library()->translate(device, host);
+}
+
+void __omp2ptx_warn(const struct omp2ptx_site *site, const char *text)
+{
+    __omp2ptx_library()->warn(site, text);
+}
+
+void __omp2ptx_fail(const struct omp2ptx_site *site, const char *text)
+{
+    __omp2ptx_library()->fail(site, text);
+}
