@@ -42,7 +42,7 @@ static CUdeviceptr scratch_memory(struct stream *stream, size_t size)
     stream->scratch = device_allocate(stream->device, size, name, false);
     if (driver.describe_memory)
         driver.describe_memory(stream->scratch->address, size, NULL, name, 0, NULL);
-    DRIVER(cuMemsetD8Async, stream->scratch->address, 0, OMP2PTX_SCRATCH_HEADER, stream->handle);
+    ON_STREAM(stream, cuMemsetD8Async, stream->scratch->address, 0, OMP2PTX_SCRATCH_HEADER);
     return stream->scratch->address;
 }
 

@@ -49,8 +49,8 @@ static void copy_within_device(int device, struct rows rows)
                                  .name = name,
                                  .bytes = rows.size * rows.count});
     for (size_t i = 0; i < rows.count; i++)
-        DRIVER(cuMemcpyDtoDAsync_v2, rows.to + i * rows.to_stride, rows.from + i * rows.from_stride,
-               rows.size, stream->handle);
+        ON_STREAM(stream, cuMemcpyDtoDAsync_v2, rows.to + i * rows.to_stride,
+                  rows.from + i * rows.from_stride, rows.size);
     transfer_wait(stream);
     stream_close(stream);
 }
@@ -136,8 +136,8 @@ static void fill(const struct omp2ptx_copy *copy)
         return;
     }
     struct stream *stream = registry_open_device(copy->to.device);
-    DRIVER(cuMemsetD8Async, (uintptr_t)copy->to.address, (unsigned char)copy->value,
-           copy->volume[0], stream->handle);
+    ON_STREAM(stream, cuMemsetD8Async, (uintptr_t)copy->to.address, (unsigned char)copy->value,
+              copy->volume[0]);
     transfer_wait(stream);
     stream_close(stream);
 }

@@ -5,6 +5,8 @@
 #include "driver_table.h"
 #include "list.h"
 
+enum { FIRST_KERNEL_FAULT = 700, LAST_KERNEL_FAULT = 799 }; /* among CUresults */
+
 static _Thread_local struct stream *streams[MAX_DEVICES];
 static pthread_key_t thread_end;
 static pthread_once_t thread_end_once = PTHREAD_ONCE_INIT;
@@ -111,12 +113,16 @@ static _Noreturn void fail_in_kernel(struct stream *stream, CUresult result)
     driver_fail(result, "the target region", detail);
 }
 
+void stream_check(struct stream *stream, CUresult result, const char *what)
+{
+    if (stream->ran_kernel && result >= FIRST_KERNEL_FAULT && result <= LAST_KERNEL_FAULT)
+        fail_in_kernel(stream, result);
+    driver_check(result, what);
+}
+
 void stream_synchronize(struct stream *stream)
 {
-    CUresult result = driver.cuStreamSynchronize(stream->handle);
-    if (result != CUDA_SUCCESS && stream->ran_kernel)
-        fail_in_kernel(stream, result);
-    driver_check(result, "cuStreamSynchronize");
+    stream_check(stream, driver.cuStreamSynchronize(stream->handle), "cuStreamSynchronize");
     stream->ran_kernel = false;
 }
 

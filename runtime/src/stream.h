@@ -33,7 +33,14 @@ struct stream {
 struct stream *stream_open(struct device *);
 void stream_close(struct stream *);
 
-/* Waits for all that is queued. A kernel's fault is reported here. */
+/* As driver_check. A kernel's fault can come back from any later call, and is reported as such. */
+void stream_check(struct stream *, CUresult, const char *what);
+
+/* Calls an entry point whose last parameter is the stream. */
+#define ON_STREAM(stream, name, ...) \
+    stream_check(stream, driver.name(__VA_ARGS__, (stream)->handle), #name)
+
+/* Waits for all that is queued. */
 void stream_synchronize(struct stream *);
 
 /* After a failure: lets what is queued end, and drops its results. */

@@ -90,9 +90,9 @@ static void queue_through_staging(struct stream *stream, enum direction directio
         if (direction == TO_DEVICE) {
             memcpy(staged, (void *)(host + done), part);
             patch_pointers(staged, host + done, host + done + part, attachments);
-            DRIVER(cuMemcpyHtoDAsync_v2, device + done, staged, part, stream->handle);
+            ON_STREAM(stream, cuMemcpyHtoDAsync_v2, device + done, staged, part);
         } else {
-            DRIVER(cuMemcpyDtoHAsync_v2, staged, device + done, part, stream->handle);
+            ON_STREAM(stream, cuMemcpyDtoHAsync_v2, staged, device + done, part);
             *LIST_ADD(&stream->deliveries, struct delivery) =
                 (struct delivery){host + done, staged, part, attachments};
         }
@@ -112,9 +112,9 @@ static void queue_large(struct stream *stream, enum direction direction, uintptr
                         CUdeviceptr device, size_t size)
 {
     if (direction == TO_DEVICE)
-        DRIVER(cuMemcpyHtoDAsync_v2, device, (void *)host, size, stream->handle);
+        ON_STREAM(stream, cuMemcpyHtoDAsync_v2, device, (void *)host, size);
     else if (is_writable(host))
-        DRIVER(cuMemcpyDtoHAsync_v2, (void *)host, device, size, stream->handle);
+        ON_STREAM(stream, cuMemcpyDtoHAsync_v2, (void *)host, device, size);
     else
         queue_through_staging(stream, direction, host, device, size, NULL);
 }
@@ -151,21 +151,21 @@ static void queue_rows(struct stream *stream, enum direction direction, const st
         copy.dstHost = (void *)rows->host;
         copy.dstPitch = rows->host_stride;
     }
-    DRIVER(cuMemcpy2DAsync_v2, &copy, stream->handle);
+    ON_STREAM(stream, cuMemcpy2DAsync_v2, &copy);
 }
 
 void transfer_staged(struct stream *stream, CUdeviceptr to, size_t stride, const void *staged,
                      size_t size, size_t count)
 {
     if (count == 1 || stride == size)
-        DRIVER(cuMemcpyHtoDAsync_v2, to, staged, size * count, stream->handle);
+        ON_STREAM(stream, cuMemcpyHtoDAsync_v2, to, staged, size * count);
     else if (is_pitch(stride, size))
         queue_rows(stream, TO_DEVICE,
                    &(struct transfer){(uintptr_t)staged, to, size, count, size, stride, NULL});
     else
         for (size_t i = 0; i < count; i++)
-            DRIVER(cuMemcpyHtoDAsync_v2, to + i * stride, (const char *)staged + i * size, size,
-                   stream->handle);
+            ON_STREAM(stream, cuMemcpyHtoDAsync_v2, to + i * stride,
+                      (const char *)staged + i * size, size);
 }
 
 void transfer_queue(struct stream *stream, enum direction direction,
