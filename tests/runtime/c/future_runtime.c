@@ -1,0 +1,3 @@
+#include "omp2ptx_library.h"
+
+const struct omp2ptx_library omp2ptx_library = {.abi_version = 999, .size = sizeof omp2ptx_library};

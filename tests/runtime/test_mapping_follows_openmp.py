@@ -1,0 +1,15 @@
+SOURCE = "mapping.c"
+
+
+def test_scenario(run, scenario):
+    result = run(scenario)
+    assert (result.stdout, result.stderr) == ("ok\n", "")
+
+
+def test_scenario_under_address_sanitizer(runtime_build, scenario):
+    result = runtime_build("address,undefined").run(SOURCE, scenario)
+    assert (result.stdout, result.stderr) == ("ok\n", "")
+
+
+def test_pool_is_emptied_before_memory_runs_out(run):
+    assert run("pool_is_emptied_before_memory_runs_out", FAKE_MEMORY=20 << 20).stdout == "ok\n"
