@@ -1,0 +1,5 @@
+"""`python -m omp2ptx` is the `omp2ptx` command."""
+
+from omp2ptx.driver.main import main
+
+main()

@@ -1,0 +1,106 @@
+"""Reads a command line as cc would."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+
+from omp2ptx.diagnostics import CompileError
+from omp2ptx.driver.options import Input, Options, Stage
+from omp2ptx.driver.switches import SWITCHES, Use
+
+_LANGUAGES = {
+    ".c": "c",
+    ".i": "cpp-output",
+    ".h": "c-header",
+    ".s": "assembler",
+    ".S": "assembler-with-cpp",
+    ".sx": "assembler-with-cpp",
+}
+# The host compiler would take these, and quietly run their target regions on the host.
+_OTHER_LANGUAGES = re.compile(r"\.(cc|cp|cxx|cpp|CPP|c\+\+|C|ii|cu|m|mm|[fF](or|\d\d)?)")
+_OPENMP_LIBRARY = re.compile(r"lib(gomp|omp|omptarget)\.so[.\d]*")
+_RESPONSE_DEPTH = 16
+
+
+def parse(arguments: Sequence[str]) -> Options:
+    options = Options()
+    words = _expand_response_files(arguments, 0)
+    for word in words:
+        if word.startswith("-") and word != "-":
+            _apply_switch(options, word, words)
+        else:
+            _add_file(options, word)
+    _check_output(options)
+    return options
+
+
+def _expand_response_files(arguments: Sequence[str], depth: int) -> Iterator[str]:
+    for word in arguments:
+        if not (word.startswith("@") and os.path.exists(word[1:])):
+            yield word
+            continue
+        if depth == _RESPONSE_DEPTH:
+            raise CompileError(f"response file '{word[1:]}' includes itself")
+        with open(word[1:], errors="surrogateescape") as file:
+            try:
+                inner = shlex.split(file.read())
+            except ValueError as error:
+                raise CompileError(f"response file '{word[1:]}': {str(error).lower()}") from None
+        yield from _expand_response_files(inner, depth + 1)
+
+
+def _apply_switch(options: Options, word: str, following: Iterator[str]) -> None:
+    for pattern, action in SWITCHES:
+        name = pattern.rstrip("*? ")
+        if word != name and not (word.startswith(name) and pattern.rstrip()[-1] in "*?"):
+            continue
+        if pattern.endswith(" ") or (pattern.endswith("?") and word == name):
+            if (value := next(following, None)) is None:
+                raise CompileError(f"missing argument to '{word}'")
+            action(options, Use([word, value], value))
+        else:
+            action(options, Use([word], word[len(name) :]))
+        return
+    options.flags.append(word)
+
+
+def _add_file(options: Options, path: str) -> None:
+    if path != "-" and not os.path.exists(path):
+        raise CompileError(f"{path}: no such file or directory")
+    if os.path.isdir(path):
+        raise CompileError(f"{path}: is a directory")
+    suffix = os.path.splitext(path)[1]
+    language = options.language
+    if language in (None, "none"):
+        language = "c" if path == "-" else _LANGUAGES.get(suffix)
+    if language in _LANGUAGES.values():
+        options.link_line.append(Input(path, language))
+    elif language or _OTHER_LANGUAGES.fullmatch(suffix):
+        raise CompileError(
+            f"{path}: omp2ptx compiles only C; "
+            "compile this file with its own compiler, and give omp2ptx the object"
+        )
+    elif not _OPENMP_LIBRARY.fullmatch(os.path.basename(path)):  # it is linked last in any case
+        options.link_line.append(path)
+
+
+def _check_output(options: Options) -> None:
+    output = options.output
+    if output is None:
+        return
+    if not output:
+        raise CompileError("the name after '-o' is empty")
+    one_each = options.stage in (Stage.PREPROCESS, Stage.ASSEMBLY, Stage.OBJECT)
+    if one_each and not options.emit and len(options.inputs) > 1:
+        raise CompileError("cannot use '-o' with '-c', '-S' or '-E' and several files")
+    if os.path.isdir(output):
+        raise CompileError(f"cannot write '{output}': it is a directory")
+    if not os.path.isdir(os.path.dirname(output) or "."):
+        raise CompileError(f"cannot write '{output}': no such directory")
+    if os.path.isfile(output):
+        for path in [item.path for item in options.inputs] + options.link_words:
+            if os.path.isfile(path) and os.path.samefile(path, output):
+                raise CompileError(f"input file '{path}' is also the output file")

@@ -1,0 +1,88 @@
+"""The host compiler, and the child processes of a build."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import signal
+import subprocess
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from omp2ptx.diagnostics import CompileError
+from omp2ptx.driver.errors import VerbatimError, report
+from omp2ptx.resources import host_compiler
+
+
+class Host:
+    """Runs the host compiler, several at a time. Leaving its `with` block ends any that remain."""
+
+    def __init__(self, verbose: bool = False) -> None:
+        program, *flags = host_compiler()
+        self.command = [os.path.abspath(program) if os.sep in program else program, *flags]
+        self._verbose = verbose
+        self._running: list[subprocess.Popen[bytes]] = []
+
+    def __enter__(self) -> Host:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        for process in self._running:
+            process.terminate()
+        for process in self._running:
+            process.wait()
+
+    @cached_property
+    def version(self) -> str:
+        """What `--version` prints."""
+        result = subprocess.run([*self.command, "--version"], capture_output=True)
+        if result.returncode or not result.stdout.strip():
+            raise CompileError(
+                f"'{shlex.join(self.command)} --version' failed; set OMP2PTX_CC to gcc or clang"
+            )
+        return result.stdout.decode(errors="replace").strip()
+
+    @property
+    def identity(self) -> list[str]:
+        """Whatever tells this compiler's output from another's, for keys of the cache."""
+        libc = "CS_GNU_LIBC_VERSION" in os.confstr_names and os.confstr("CS_GNU_LIBC_VERSION")
+        return [*self.command, self.version, os.uname().machine, libc or ""]
+
+    @property
+    def is_clang(self) -> bool:
+        return "clang" in self.version.partition("\n")[0].lower()
+
+    @property
+    def openmp_without_offload(self) -> list[str]:
+        """A gcc that can offload would do so for the target regions of the host fallback."""
+        return ["-fopenmp", "-Qunused-arguments" if self.is_clang else "-foffload=disable"]
+
+    def start(self, arguments: Sequence[str], folder: Path | None = None) -> None:
+        """Starts a run whose messages go straight to the user. `finish` waits for it."""
+        if len(self._running) >= len(os.sched_getaffinity(0)):
+            self._finish_oldest()
+        self._running.append(subprocess.Popen(self.spell(arguments), cwd=folder))
+
+    def finish(self) -> None:
+        while self._running:
+            self._finish_oldest()
+
+    def run(self, arguments: Sequence[str], folder: Path | None = None) -> None:
+        self.start(arguments, folder)
+        self.finish()
+
+    def spell(self, arguments: Sequence[str]) -> list[str]:
+        """The whole command, which -v also prints."""
+        command = [*self.command, *arguments]
+        if self._verbose:
+            report(shlex.join(command))
+        return command
+
+    def _finish_oldest(self) -> None:
+        status = self._running[0].wait()
+        del self._running[0]
+        if status < 0:
+            raise CompileError(f"the host compiler was ended: {signal.strsignal(-status)}")
+        if status:
+            raise VerbatimError

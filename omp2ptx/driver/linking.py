@@ -1,0 +1,96 @@
+"""Links a program or library: once to learn what device code it holds, and again with its image."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from omp2ptx.diagnostics import CompileError
+from omp2ptx.driver.compilation import Compilation
+from omp2ptx.driver.errors import VerbatimError, report
+from omp2ptx.driver.options import Input
+from omp2ptx.driver.outputs import install
+from omp2ptx.driver.records import SECTION, Record, read_records
+from omp2ptx.driver.runtime_build import stub_archive
+
+_SYSTEM_LIBRARIES = ("-lm", "-ldl", "-lpthread")
+# Words of a link line that cannot bring in an object with device code.
+_WITHOUT_DEVICE_CODE = {
+    *_SYSTEM_LIBRARIES,
+    *("-lc", "-lrt", "-shared", "-s", "-rdynamic", "-pie", "-no-pie"),
+    *("-Wl,-Bsymbolic", "-Wl,-z,defs"),
+}
+
+
+def link(compilation: Compilation, output: str) -> None:
+    options, host, scratch = compilation.options, compilation.host, compilation.scratch
+    relocatable = "-r" in options.link_words
+    line, records = _compile_inputs(compilation, embed_records=relocatable)
+    (scratch / "linked").mkdir()
+    linked = scratch / "linked" / os.path.basename(output)
+    arguments = [*options.flags, *line, "-o", str(linked), *["-v"] * options.verbose]
+    if not relocatable:
+        arguments += [str(stub_archive(host)), *host.openmp_without_offload, *_SYSTEM_LIBRARIES]
+
+    carried: list[Record] = []
+    if relocatable or not records or not _WITHOUT_DEVICE_CODE.issuperset(options.link_words):
+        host.finish()
+        printed = _link_quietly(compilation, arguments)
+        if linked.exists() and not relocatable:
+            carried = read_records(linked)
+        if not records and not carried:
+            report(printed)
+            if linked.exists():  # -Wl,--version, for one, links nothing
+                install(linked, output)
+            return
+
+    image = _make_image(compilation, records + carried)  # while the host compiler still runs
+    host.finish()
+    host.run([str(image), *arguments])
+    install(_without_records(linked) if carried else linked, output)
+
+
+def _compile_inputs(
+    compilation: Compilation, embed_records: bool
+) -> tuple[list[str], list[Record]]:
+    """The link line with objects for sources, and the records that those objects do not carry."""
+    line, records = [], []
+    for item in compilation.options.link_line:
+        if not isinstance(item, Input):
+            line.append(item)
+            continue
+        line.append(output := str(compilation.temporary(item, ".o")))
+        if record := compilation.start(item, output, embed_records):
+            records.append(record)
+    return line, records
+
+
+def _link_quietly(compilation: Compilation, arguments: list[str]) -> str:
+    """Returns the linker's warnings, which a second link would repeat."""
+    result = subprocess.run(compilation.host.spell(arguments), stderr=subprocess.PIPE)
+    printed = result.stderr.decode(errors="replace").rstrip()
+    if result.returncode:
+        raise VerbatimError(printed)
+    return printed
+
+
+def _make_image(compilation: Compilation, records: list[Record]) -> Path:
+    from omp2ptx.driver.image import build_image, write_assembly
+
+    options, scratch = compilation.options, compilation.scratch
+    if not {"-static", "-static-pie"}.isdisjoint(options.link_words):
+        raise CompileError("a program that offloads cannot be static: it loads the NVIDIA driver")
+    return write_assembly(build_image(records, options, scratch), scratch)
+
+
+def _without_records(linked: Path) -> Path:
+    """The records have served. Where objcopy is lacking they stay, and only take up room."""
+    stripped = linked.parent.with_name("stripped")
+    if objcopy := shutil.which("objcopy"):
+        command = [objcopy, f"--remove-section={SECTION}", str(linked), str(stripped)]
+        result = subprocess.run(command, capture_output=True)
+        if result.returncode == 0 and not result.stderr:
+            return stripped
+    return linked
