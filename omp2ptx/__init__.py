@@ -7,16 +7,17 @@ from importlib import import_module
 TYPE_CHECKING = False  # importing typing would double the time that importing this package takes
 if TYPE_CHECKING:
     from omp2ptx.diagnostics import CompileError
-    from omp2ptx.runtime.library import Function, Library, load
+    from omp2ptx.runtime.library import Function, Library, device_kind, load
 
 __version__ = "0.1.0"
-__all__ = ["CompileError", "Function", "Library", "__version__", "load"]
+__all__ = ["CompileError", "Function", "Library", "__version__", "device_kind", "load"]
 
 # The command imports this package too, and must not pay for NumPy.
 _HOMES = {
     "CompileError": "omp2ptx.diagnostics",
     "Function": "omp2ptx.runtime.library",
     "Library": "omp2ptx.runtime.library",
+    "device_kind": "omp2ptx.runtime.library",
     "load": "omp2ptx.runtime.library",
 }
 
