@@ -1,0 +1,164 @@
+"""Walking and rebuilding the typed tree, and the questions that every pass asks of it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import fields, replace
+from functools import cache
+from typing import Any, TypeVar
+
+from omp2ptx.frontend import tree, types
+
+AnyNode = TypeVar("AnyNode", bound=tree.Node)
+
+
+@cache
+def _field_names(kind: type) -> tuple[str, ...]:
+    return tuple(member.name for member in fields(kind) if member.name not in ("at", "type"))
+
+
+def children(node: tree.Node) -> Iterator[tree.Node]:
+    for name in _field_names(node.__class__):
+        value = getattr(node, name)
+        if isinstance(value, tree.Node):
+            yield value
+        elif isinstance(value, list):
+            yield from (item for item in value if isinstance(item, tree.Node))
+
+
+def walk(node: tree.Node) -> Iterator[tree.Node]:
+    """The node and all below it, in source order."""
+    stack = [node]
+    while stack:
+        node = stack.pop()
+        yield node
+        stack += reversed(list(children(node)))
+
+
+def map_children(node: AnyNode, rewrite: Callable[[Any], tree.Node]) -> AnyNode:
+    """The node with each child rewritten; the same object if none changed."""
+    changes: dict[str, Any] = {}
+    for name in _field_names(node.__class__):
+        old = getattr(node, name)
+        if isinstance(old, tree.Node):
+            if (new := rewrite(old)) is not old:
+                changes[name] = new
+        elif isinstance(old, list):
+            items = [rewrite(item) if isinstance(item, tree.Node) else item for item in old]
+            if any(a is not b for a, b in zip(old, items, strict=True)):
+                changes[name] = items
+    return replace(node, **changes) if changes else node
+
+
+def free_variables(node: tree.Node) -> dict[tree.Variable, tree.Node]:
+    """The variables that the node uses and does not declare or bind, each with its first use.
+
+    The lengths of variable-length arrays count.
+    """
+    found: dict[tree.Variable, tree.Node] = {}
+    declared: set[tree.Variable] = set()
+
+    def visit(node: tree.Node, bound: frozenset[tree.Variable]) -> None:
+        used: list[tree.Variable] = []
+        match node:
+            case tree.Bind():
+                visit(node.address, bound)
+                visit(node.body, bound | {node.variable})
+                return
+            case tree.Reducer():
+                bound |= {node.result, node.incoming, node.private, node.original}
+            case tree.Declare() | tree.Iterator():
+                declared.add(node.variable)
+                used += types.bounds_of(node.variable.type)
+            case tree.Atomic():
+                declared.add(node.old)
+            case tree.Name():
+                used.append(node.variable)
+        if isinstance(node, tree.Expr):
+            used += types.bounds_of(node.type)
+        for variable in used:
+            if variable not in bound:
+                found.setdefault(variable, node)
+        for child in children(node):
+            visit(child, bound)
+
+    visit(node, frozenset())
+    return {variable: use for variable, use in found.items() if variable not in declared}
+
+
+def root_variable(lvalue: tree.Expr) -> tree.Variable | None:
+    """The variable of which an lvalue is a part; None if it is reached through a pointer."""
+    match lvalue:
+        case tree.Name():
+            return lvalue.variable
+        case tree.Member() | tree.Part():
+            return root_variable(lvalue.base)
+        case tree.Deref() if isinstance(base := base_pointer(lvalue.pointer), tree.AddressOf):
+            return root_variable(base.operand)
+    return None
+
+
+def base_pointer(pointer: tree.Expr) -> tree.Expr:
+    """A pointer expression less its offsets and casts."""
+    while True:
+        if isinstance(pointer, tree.Offset):
+            pointer = pointer.pointer
+        elif isinstance(pointer, tree.Convert) and isinstance(pointer.operand.type, types.Pointer):
+            pointer = pointer.operand
+        else:
+            return pointer
+
+
+def written_variables(node: tree.Node) -> dict[tree.Variable, tree.Node]:
+    """The variables that the node assigns by name, in whole or in part, with the first place."""
+    found: dict[tree.Variable, tree.Node] = {}
+    for inner in walk(node):
+        if isinstance(inner, tree.Assign | tree.Update) and (root := root_variable(inner.target)):
+            found.setdefault(root, inner)
+    return found
+
+
+def escaping_variables(node: tree.Node) -> set[tree.Variable]:
+    """The variables whose address the node takes, other than to index them or to bind them."""
+    direct: set[tree.Node] = set()
+    found = set()
+    for inner in walk(node):
+        if isinstance(inner, tree.Deref):
+            direct.add(base_pointer(inner.pointer))
+        elif isinstance(inner, tree.AddressOf) and inner not in direct:
+            found.add(root_variable(inner.operand))
+    return {variable for variable in found if variable}
+
+
+def has_effects(expression: tree.Node) -> bool:
+    effects = tree.Assign | tree.Update | tree.Call | tree.Atomic | tree.Primitive | tree.Sequence
+    return any(isinstance(node, effects) for node in walk(expression))
+
+
+def same_expression(a: tree.Node, b: tree.Node) -> bool:
+    """Whether two expressions are written alike."""
+    if type(a) is not type(b) or getattr(a, "type", None) != getattr(b, "type", None):
+        return False
+    for name in _field_names(a.__class__):
+        left, right = getattr(a, name), getattr(b, name)
+        if not isinstance(left, tree.Node | list) and name != "spelling" and left != right:
+            return False
+    lefts, rights = list(children(a)), list(children(b))
+    return len(lefts) == len(rights) and all(map(same_expression, lefts, rights))
+
+
+def without_conversions(expression: tree.Expr) -> tree.Expr:
+    """An expression less the conversions that C put around it."""
+    while isinstance(expression, tree.Convert) and expression.spelling is None:
+        expression = expression.operand
+    return expression
+
+
+def only_statement(statement: tree.Stmt | None) -> tree.Stmt | None:
+    """A statement less the braces and empty statements around it."""
+    while isinstance(statement, tree.Block):
+        items = [s for s in statement.items if not (isinstance(s, tree.Block) and not s.items)]
+        if len(items) != 1:
+            break
+        statement = items[0]
+    return statement
