@@ -76,7 +76,7 @@ def _add_file(options: Options, path: str) -> None:
     language = options.language
     if language in (None, "none"):
         language = "c" if path == "-" else _LANGUAGES.get(suffix)
-    if language in _LANGUAGES.values():
+    if language and language in _LANGUAGES.values():
         options.link_line.append(Input(path, language))
     elif language or _OTHER_LANGUAGES.fullmatch(suffix):
         raise CompileError(

@@ -97,8 +97,10 @@ class Compilation:
             translation = isolated(
                 f"compiling {item.path}", lambda: translate(source, options.settings)
             )
-        finally:
+        except CompileError:
             check.finish()  # where both find an error, the host's is the one shown
+            raise
+        check.finish()
         self._show(translation.warnings)
         if options.explain:
             stream = sys.stderr if options.emit else sys.stdout

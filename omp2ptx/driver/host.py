@@ -9,6 +9,7 @@ import subprocess
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from omp2ptx.diagnostics import CompileError
 from omp2ptx.driver.errors import VerbatimError, report
@@ -22,15 +23,16 @@ class Host:
         program, *flags = host_compiler()
         self.command = [os.path.abspath(program) if os.sep in program else program, *flags]
         self._verbose = verbose
-        self._running: list[subprocess.Popen[bytes]] = []
+        self._processes: list[subprocess.Popen[bytes]] = []
+        self._running: list[subprocess.Popen[bytes]] = []  # those that `finish` waits for
 
     def __enter__(self) -> Host:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        for process in self._running:
+        for process in self._processes:
             process.terminate()
-        for process in self._running:
+        for process in self._processes:
             process.wait()
 
     @cached_property
@@ -62,7 +64,7 @@ class Host:
         """Starts a run whose messages go straight to the user. `finish` waits for it."""
         if len(self._running) >= len(os.sched_getaffinity(0)):
             self._finish_oldest()
-        self._running.append(subprocess.Popen(self.spell(arguments), cwd=folder))
+        self._running.append(self.spawn(arguments, cwd=folder))
 
     def finish(self) -> None:
         while self._running:
@@ -72,12 +74,13 @@ class Host:
         self.start(arguments, folder)
         self.finish()
 
-    def spell(self, arguments: Sequence[str]) -> list[str]:
-        """The whole command, which -v also prints."""
+    def spawn(self, arguments: Sequence[str], **settings: Any) -> subprocess.Popen[bytes]:
+        """Starts a run that the caller waits for. `settings` are Popen's."""
         command = [*self.command, *arguments]
         if self._verbose:
             report(shlex.join(command))
-        return command
+        self._processes.append(subprocess.Popen(command, **settings))
+        return self._processes[-1]
 
     def _finish_oldest(self) -> None:
         status = self._running[0].wait()

@@ -62,7 +62,7 @@ class HostCheck:
     def _start(self) -> subprocess.Popen[bytes]:
         english = {**os.environ, "LANGUAGE": "en"}
         with self._log.open("wb") as log:
-            return subprocess.Popen(self._host.spell(self._arguments), stderr=log, env=english)
+            return self._host.spawn(self._arguments, stderr=log, env=english)
 
     def _filter(self, text: str) -> tuple[str, set[str]]:
         """The messages that are true, and the options of those that are not."""

@@ -69,9 +69,9 @@ def _compile_inputs(
 
 def _link_quietly(compilation: Compilation, arguments: list[str]) -> str:
     """Returns the linker's warnings, which a second link would repeat."""
-    result = subprocess.run(compilation.host.spell(arguments), stderr=subprocess.PIPE)
-    printed = result.stderr.decode(errors="replace").rstrip()
-    if result.returncode:
+    linker = compilation.host.spawn(arguments, stderr=subprocess.PIPE)
+    printed = linker.communicate()[1].decode(errors="replace").rstrip()
+    if linker.returncode:
         raise VerbatimError(printed)
     return printed
 

@@ -51,8 +51,6 @@ _SCALARS: dict[tuple[str, int], type[Any]] = {
     ("complex", 16): _ComplexDouble,
 }
 _DTYPE_KINDS = {"bool": "b", "int": "i", "uint": "u", "float": "f", "complex": "c"}
-# These have the size of a type that ctypes and NumPy know, and another format.
-_FOREIGN_FLOATS = ("__bf16", "_Float128", "__float128")
 _CTYPES_POINTERS = (
     ctypes.c_void_p,
     ctypes.Array,
@@ -86,13 +84,9 @@ def returning(described: CType) -> tuple[type[Any] | None, Converter | None]:
 
 def _scalar_ctype(described: CType) -> type[Any]:
     ctype = _SCALARS.get((described["kind"], described.get("size", 0)))
-    if ctype is None or _is_foreign_float(described):
+    if ctype is None:
         raise UnsupportedTypeError(described["spelling"])
     return ctype
-
-
-def _is_foreign_float(described: CType) -> bool:
-    return any(name in described["spelling"] for name in _FOREIGN_FLOATS)
 
 
 def _mismatch(subject: str, wanted: str, value: object) -> TypeError:
@@ -163,13 +157,10 @@ def _dtypes(element: CType) -> tuple[np.dtype[Any], ...]:
     """The dtypes that an array of `element` may have; none if NumPy cannot tell."""
     if element["kind"] not in _DTYPE_KINDS:
         return ()
-    raw = np.dtype(f"V{element['size']}")  # for a type that NumPy lacks, such as __int128
-    if _is_foreign_float(element):
-        return (raw,)
     try:
         own = np.dtype(f"{_DTYPE_KINDS[element['kind']]}{element['size']}")
     except TypeError:
-        return (raw,)
+        return ()  # __int128, say
     return (own, np.dtype("i1"), np.dtype("u1")) if _is_character(element) else (own,)
 
 
