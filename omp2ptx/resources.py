@@ -15,9 +15,8 @@ from omp2ptx.diagnostics import CompileError
 PACKAGE = Path(__file__).resolve().parent
 
 # A wheel ships the checkout's top-level runtime/ folder inside the package.
-RUNTIME_SOURCES = (
-    PACKAGE / "libomp2ptx" if (PACKAGE / "libomp2ptx").is_dir() else PACKAGE.parent / "runtime"
-)
+IS_CHECKOUT = not (PACKAGE / "libomp2ptx").is_dir()
+RUNTIME_SOURCES = PACKAGE.parent / "runtime" if IS_CHECKOUT else PACKAGE / "libomp2ptx"
 
 _WHEEL_FOLDERS = ("nvidia/cu13", "nvidia/cuda_nvcc")
 

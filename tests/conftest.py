@@ -113,7 +113,8 @@ class Workspace:
         inherited = {
             name: value
             for name, value in os.environ.items()
-            if not name.startswith(("OMP2PTX_", "OMP_", "MAKE")) or name in _KEPT_VARIABLES
+            if not name.startswith(("OMP2PTX_", "OMP_", "MAKE", "PYTHONDONTWRITEBYTECODE"))
+            or name in _KEPT_VARIABLES
         }
         paths = [ROOT, *filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))]
         search_path = os.pathsep.join(str(ROOT / path) for path in paths)

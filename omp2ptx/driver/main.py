@@ -9,13 +9,14 @@ import signal
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 from typing import NoReturn
 
 from omp2ptx import __version__
+from omp2ptx.cache import cache_dir
 from omp2ptx.diagnostics import CompileError
 from omp2ptx.driver.errors import describe, report
 from omp2ptx.driver.host import Host
+from omp2ptx.resources import IS_CHECKOUT, PACKAGE
 
 # Questions that build tools put to a C compiler, and that the host compiler answers.
 _QUERIES = ("-dumpversion", "-dumpfullversion", "-dumpmachine", "-dumpspecs", "-print-", "--print-")
@@ -27,7 +28,7 @@ def main() -> NoReturn:
 
 def exit_after(command: Callable[[list[str]], None]) -> NoReturn:
     """Runs `command` on the process's arguments. Any failure is a message and status 1."""
-    gc.disable()  # the process is short-lived, and collecting takes a tenth of its time
+    gc.disable()  # the process is short-lived, so collecting would only take time
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="surrogateescape")
@@ -36,6 +37,7 @@ def exit_after(command: Callable[[list[str]], None]) -> NoReturn:
             signal.signal(number, _unwind)
     status = 1
     try:
+        _keep_bytecode()
         command(sys.argv[1:])
         sys.stdout.flush()
         status = 0
@@ -53,6 +55,14 @@ def exit_after(command: Callable[[list[str]], None]) -> NoReturn:
     os._exit(status)  # tearing the interpreter down would only take time
 
 
+def _keep_bytecode() -> None:
+    """Where Python may not write beside a checkout's sources, each run would compile them anew."""
+    if IS_CHECKOUT and (sys.dont_write_bytecode or not os.access(PACKAGE, os.W_OK)):
+        with suppress(CompileError):
+            sys.pycache_prefix = str(cache_dir() / "bytecode")
+            sys.dont_write_bytecode = False
+
+
 def _unwind(number: int, frame: object) -> NoReturn:
     raise KeyboardInterrupt(number)
 
@@ -63,7 +73,7 @@ def _dispatch(arguments: list[str]) -> None:
 
         run(arguments[1:])
     elif "--help" in arguments or arguments[-1:] == ["-h"]:
-        print(Path(__file__).with_name("usage.txt").read_text(), end="")
+        print((PACKAGE / "driver" / "usage.txt").read_text(), end="")
     elif arguments == ["info"]:
         from omp2ptx.driver.info import show_info
 
