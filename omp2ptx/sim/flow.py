@@ -1,0 +1,66 @@
+"""A function's control flow: where branches go, and the order in which a warp reconverges."""
+
+from __future__ import annotations
+
+from omp2ptx.sim.syntax import Instruction, Name, PtxError
+
+_ENDINGS = ("bra", "brx", "ret", "exit", "trap")
+
+
+def branch_targets(instruction: Instruction) -> list[int]:
+    if instruction.opcode not in ("bra", "brx"):
+        return []
+    try:
+        name = instruction.operands[-1] if instruction.operands else None
+        if not isinstance(name, Name):
+            raise PtxError(f"'{instruction.spelling}' needs a label")
+        names = name.label().targets if instruction.opcode == "brx" else (name,)
+        return [target.label().position for target in names]
+    except PtxError as error:
+        raise PtxError(error.message, instruction.line) from None
+
+
+def reconvergence_order(body: list[Instruction]) -> list[int]:
+    """A rank for each instruction, such that running the lowest first brings lanes together.
+
+    It is a topological order in which each loop comes whole before anything that follows it.
+    """
+    successors = [
+        branch_targets(instruction)
+        + [position + 1] * (instruction.guard is not None or instruction.opcode not in _ENDINGS)
+        for position, instruction in enumerate(body)
+    ] + [[]]
+    rank = {node: index for index, node in enumerate(reversed(_postorder(successors)))}
+    predecessors: dict[int, list[int]] = {node: [] for node in rank}
+    for node in rank:
+        for successor in successors[node]:
+            predecessors[successor].append(node)
+
+    keys: list[list[int]] = [[] for _ in successors]  # the enclosing loops, outermost first
+    for header, header_rank in rank.items():
+        pending = [node for node in predecessors[header] if rank[node] >= header_rank]
+        members = {header} if pending else set()
+        while pending:
+            node = pending.pop()
+            if node not in members and rank[node] > header_rank:
+                members.add(node)
+                pending += predecessors[node]
+        for node in members:
+            keys[node].append(header_rank)
+
+    order = [0] * len(successors)
+    for index, node in enumerate(sorted(rank, key=lambda node: [*keys[node], rank[node]])):
+        order[node] = index
+    return order
+
+
+def _postorder(successors: list[list[int]]) -> list[int]:
+    finished, seen, stack = [], {0}, [(0, iter(successors[0]))]
+    while stack:
+        following = next((node for node in stack[-1][1] if node not in seen), None)
+        if following is None:
+            finished.append(stack.pop()[0])
+        else:
+            seen.add(following)
+            stack.append((following, iter(successors[following])))
+    return finished

@@ -1,0 +1,121 @@
+"""Instructions at which threads meet: barriers, shuffles, votes and reductions."""
+
+from __future__ import annotations
+
+from omp2ptx.sim import shadow
+from omp2ptx.sim.builder import Value, literal
+from omp2ptx.sim.emitter import Emitter
+from omp2ptx.sim.instructions.model import Model, destinations
+from omp2ptx.sim.interface import CONSTANTS, constant, mode
+from omp2ptx.sim.shadow import Shadow
+from omp2ptx.sim.syntax import WIDTHS, Instruction, PtxError
+
+_SHUFFLES = ("up", "down", "bfly", "idx")
+_VOTES = ("all", "any", "uni", "ballot")
+_REDUCTIONS = ("add", "min", "max", "and", "or", "xor")
+
+
+def meet(
+    code: Emitter, instruction: Instruction, name: str, operands: list[Value], results: int
+) -> list[Value]:
+    """Runs a collective of runtime/sim/warp.c among the lanes that the last operand names."""
+    values = code.scratch(operands, results)
+    code.call_at(name, code.read(instruction.operands[-1], "b32"), values)
+    return [code.load(values, 8 * index, 64) for index in range(results)]
+
+
+def _write_all(code: Emitter, instruction: Instruction, type: str, *results: Value) -> None:
+    """Writes `d` or `d|p`. The result is as defined as this lane's own operand was."""
+    source_type = "pred" if instruction.opcode == "vote" else instruction.type
+    sources = [code.shadow_of(source, source_type) for source in instruction.operands[1:-1]]
+    outputs = zip(destinations(instruction.operands[0]), results, (type, "pred"), strict=False)
+    for destination, result, result_type in outputs:
+        width = WIDTHS[result_type]
+        dark = shadow.mixed(code, sources, width)
+        code.write(destination, code.resize(result, width), result_type, dark)
+
+
+def _shuffle(code: Emitter, instruction: Instruction) -> None:
+    destination, source, lane, bounds, _ = instruction.operands
+    code.site.detail = constant("SHUFFLE", instruction.choice(_SHUFFLES))
+    operands = [code.read(operand, "b32") for operand in (lane, bounds, source)]
+    received = meet(
+        code, instruction, "sim_shuffle", [*operands, *code.shadow_of(source, "b32")], 5
+    )
+    value, mask, origin = (code.resize(word, 32) for word in received[2:])
+    first, *rest = destinations(destination)
+    code.write(first, value, "b32", Shadow(mask, origin) if code.checked else None)
+    for predicate in rest:
+        code.write(predicate, code.resize(received[1], 1), "pred")
+
+
+def _vote(code: Emitter, instruction: Instruction) -> None:
+    kind = instruction.choice(_VOTES)
+    code.site.detail = _VOTES.index(kind)
+    vote = code.read(instruction.operands[1], "pred")
+    ayes, voters = meet(code, instruction, "sim_ballot", [vote], 2)
+    every, some = code.compare("eq", ayes, voters), code.compare("ne", ayes, 0)
+    results = {"all": every, "any": some, "uni": code.compare("eq", every, some), "ballot": ayes}
+    _write_all(code, instruction, instruction.type, results[kind])
+
+
+def _match(code: Emitter, instruction: Instruction) -> None:
+    value = code.read(instruction.operands[1], instruction.type)
+    alike, lanes = meet(code, instruction, "sim_match", [value], 2)
+    agree = code.compare("eq", alike, lanes)
+    if instruction.choice(("any", "all")) == "all":
+        alike = code.select(agree, alike, 0)
+    _write_all(code, instruction, "b32", alike, agree)
+
+
+def _reduce(code: Emitter, instruction: Instruction) -> None:
+    code.site.detail = mode(instruction.type, constant("ATOMIC", instruction.choice(_REDUCTIONS)))
+    value = code.read(instruction.operands[1], instruction.type)
+    _write_all(
+        code, instruction, instruction.type, *meet(code, instruction, "sim_reduce", [value], 1)
+    )
+
+
+def _active_mask(code: Emitter, instruction: Instruction) -> None:
+    code.write(instruction.operands[0], code.resize(code.call_at("sim_active_mask"), 32), "u32")
+
+
+def _warp_barrier(code: Emitter, instruction: Instruction) -> None:
+    meet(code, instruction, "sim_warp_barrier", [], 0)
+
+
+def _barrier(code: Emitter, instruction: Instruction) -> None:
+    kind, operands = instruction.choice(("sync", "arrive", "red")), instruction.operands
+    aligned = instruction.opcode == "bar" or "aligned" in instruction.modifiers
+    code.site.flags |= CONSTANTS["SITE_ALIGNED"] * aligned
+    code.site.flags |= CONSTANTS["SITE_ARRIVE"] * (kind == "arrive")
+    numbers = operands[1:-1] if kind == "red" else operands
+    if not 1 + (kind == "arrive") <= len(numbers) <= 2:
+        raise PtxError(f"'{instruction.spelling}' has the wrong number of operands")
+    number, count, *_ = [*(code.read(operand, "u32") for operand in numbers), literal(0, 32)]
+    if kind != "red":
+        code.call_at("sim_barrier", number, count, 0)
+        return
+    code.require_defined(code.shadow_of(operands[-1], "pred"), "branch")
+    vote = code.read(operands[-1], "pred")
+    ayes, voters = code.split(code.call_at("sim_barrier", number, count, vote), 2)
+    results = {
+        "popc": ayes,
+        "and": code.compare("eq", ayes, voters),
+        "or": code.compare("ne", ayes, 0),
+    }
+    code.write(operands[0], results[instruction.choice(tuple(results))], instruction.type)
+
+
+_BARRIERS = "cta sync arrive red popc and or"
+
+MODELS = [
+    Model("shfl", _shuffle, (5,), "b32", " ".join(_SHUFFLES), needs="sync"),
+    Model("vote", _vote, (3,), "pred b32", " ".join(_VOTES), needs="sync"),
+    Model("match", _match, (3,), "b32 b64", "any all", needs="sync"),
+    Model("redux", _reduce, (3,), "b32 u32 s32", " ".join(_REDUCTIONS), needs="sync"),
+    Model("activemask", _active_mask, (1,), "b32"),
+    Model("bar", _warp_barrier, (1,), needs="warp sync"),
+    Model("bar", _barrier, (1, 2, 3, 4), "u32 pred", _BARRIERS),
+    Model("barrier", _barrier, (1, 2, 3, 4), "u32 pred", f"{_BARRIERS} aligned"),
+]
