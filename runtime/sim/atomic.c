@@ -4,6 +4,12 @@
 
 enum { FENCE_FUEL = 256 }; /* a loop with a fence is likely to be waiting */
 
+/* A GPU adds in global memory with its L2 cache's own adder, which flushes subnormal floats and
+ * passes a double's NaN on as it is. */
+enum { IN_CACHE = 1 << 30 };
+
+static bool is_nan(word bits) { return bits << 1 > (word)0x7ff << 53; }
+
 static word add_halves(unsigned type, word a, word b)
 {
     word mode = FLOAT_ADD | type << SHIFT_TYPE;
@@ -25,8 +31,12 @@ word combine(unsigned mode, word old, word operand)
     case ATOMIC_ADD:
         if (type == TYPE_F16X2 || type == TYPE_BF16X2)
             return add_halves(type == TYPE_F16X2 ? TYPE_F16 : TYPE_BF16, old, operand);
+        if (type == TYPE_F64 && mode & IN_CACHE && (is_nan(operand) || is_nan(old)))
+            return is_nan(operand) ? operand : old;
         if (type >= TYPE_F16)
-            return sim_arithmetic((mode & ~0xffu) | FLOAT_ADD, old, operand, 0);
+            return sim_arithmetic(FLOAT_ADD | type << SHIFT_TYPE |
+                                      (type == TYPE_F32 && mode & IN_CACHE ? MODE_FTZ : 0),
+                                  operand, old, 0);
         return old + operand;
     case ATOMIC_MIN: return is_less(type, operand, old) ? operand : old;
     case ATOMIC_MAX: return is_less(type, old, operand) ? operand : old;
@@ -64,10 +74,7 @@ word sim_atomic(SIM_AT, word address, word operand, word replacement)
     if (address & (site->size - 1))
         fail_misaligned(thread, site, address, UPDATE);
     struct place place = resolve(thread, site, address, site->size, UPDATE);
-    unsigned mode = site->detail;
-    /* A GPU adds floats in its L2 cache, which flushes subnormals; shared memory keeps them. */
-    if (mode_type(mode) == TYPE_F32 && place.space == SPACE_GLOBAL)
-        mode |= MODE_FTZ;
+    unsigned mode = site->detail | (place.space == SPACE_GLOBAL ? IN_CACHE : 0);
     bool changed;
     word old = (site->size == 2 ? update_16 : site->size == 4 ? update_32 : update_64)(
         place.storage.bytes, mode, operand, replacement, &changed);

@@ -115,9 +115,15 @@ static word finish(word mode, double value, bool flushing)
         value = value > 0 ? fmin(value, 1) : 0;
     if (mode & MODE_RELU && value <= 0)
         value = 0;
-    word bits = type == TYPE_F64 ? bits_of(value)
-                                 : narrow(type, value, mode_rounding(mode), mode & MODE_SATFINITE);
-    return flushing ? flush(type, bits) : bits;
+    if (type == TYPE_F64)
+        return bits_of(value);
+    /* What would be subnormal with all its digits is flushed, though it may round up to normal. */
+    if (flushing) {
+        word doubled = narrow(type, 2 * value, mode_rounding(mode), false);
+        if ((doubled & ~sign_bit(type)) >> formats[type].fraction_bits < 2)
+            return doubled & sign_bit(type);
+    }
+    return narrow(type, value, mode_rounding(mode), mode & MODE_SATFINITE);
 }
 
 /* a * b is exact here, and the sum's error is found as Knuth's TwoSum does. */
@@ -139,7 +145,7 @@ static double extreme(word mode, double a, double b, bool greatest)
     }
     double result;
     if (isnan(a) || isnan(b))
-        result = mode & MODE_NAN || (isnan(a) && isnan(b)) ? b + a : isnan(a) ? b : a;
+        result = mode & MODE_NAN || (isnan(a) && isnan(b)) ? NAN : isnan(a) ? b : a;
     else
         result = (a == b ? signbit(a) != 0 : a < b) != greatest ? a : b;
     return flip ? -result : result;
@@ -177,6 +183,16 @@ static word approximate_double(word mode, word a)
     return isnan(result) ? 0x7fffffff00000000 : flush(TYPE_F64, bits_of(result)) & upper;
 }
 
+/* Doubles, unlike the other formats, pass on a NaN operand; where there are several, in this order. */
+static word choose_nan(word mode, word a, word b, word c)
+{
+    const word in_order[] = {mode_operation(mode) == FLOAT_DIV ? a : b, c, a, b};
+    for (size_t i = 0; i < COUNT_OF(in_order); i++)
+        if (isnan(double_of(in_order[i])))
+            return in_order[i] | QUIET_BIT;
+    return DEFAULT_NAN;
+}
+
 word sim_arithmetic(word mode, word a, word b, word c)
 {
     unsigned type = mode_type(mode), rounding = mode_rounding(mode);
@@ -191,8 +207,8 @@ word sim_arithmetic(word mode, word a, word b, word c)
     result = operate(mode, x, y, z);
     if (rounding != ROUND_RN)
         fesetround(FE_TONEAREST);
-    if (type == TYPE_F64 && isnan(result) && !isnan(x) && !isnan(y) && !isnan(z))
-        return DEFAULT_NAN;
+    if (type == TYPE_F64 && isnan(result))
+        return choose_nan(mode, a, b, c);
     return finish(mode, result, flushing);
 }
 
@@ -206,7 +222,8 @@ word sim_fma_f32(word a, word b, word c)
 
 word sim_fma_f64(word a, word b, word c)
 {
-    return bits_of(fma(double_of(a), double_of(b), double_of(c)));
+    double result = fma(double_of(a), double_of(b), double_of(c));
+    return isnan(result) ? choose_nan(FLOAT_FMA, a, b, c) : bits_of(result);
 }
 
 word sim_widen(word mode, word a) { return bits_of(widen(mode_type(mode), a, mode & MODE_FTZ)); }
@@ -244,11 +261,23 @@ static double from_integer(word mode, word a)
     return negative ? -value : value;
 }
 
-/* Between float and double, a NaN keeps its sign and what fits of its payload. */
-static word convert_nan(unsigned type, double value)
+/* PTX leaves these open; they are what a GPU gives. */
+static word convert_nan(word mode, word a, double value)
 {
+    unsigned type = mode_type(mode), source = mode_source(mode);
     word bits = bits_of(value) | QUIET_BIT;
-    return type == TYPE_F64 ? bits : (bits >> 32 & 0x80000000) | (bits >> 29 & 0x7fffffff);
+    if (type == source && !(mode & (MODE_INTEGRAL | MODE_FTZ)))
+        return a;
+    if (type == TYPE_F32 && source == TYPE_BF16)
+        return a << 16;
+    if (mode_rounding(mode) == ROUND_RNA)
+        return (a & ~0x1fff) - (mode & MODE_SATFINITE ? 0x2000 : 0);
+    if (type == TYPE_F64)
+        return mode & MODE_FTZ ? 0x7fffffffe0000000 : bits;
+    if (source != TYPE_F64)
+        return narrow(type, value, ROUND_RN, false);
+    word payload = bits >> (52 - formats[type].fraction_bits) & (sign_bit(type) - 1);
+    return (bits >> 63 ? sign_bit(type) : 0) | payload;
 }
 
 word sim_convert(word mode, word a)
@@ -257,13 +286,12 @@ word sim_convert(word mode, word a)
     bool flushing = mode & MODE_FTZ;
     if (source < TYPE_F16)
         return finish(mode, from_integer(mode, a), false);
-    double value = widen(source, a, flushing && source == TYPE_F32);
+    double value = widen(source, a, flushing && source == TYPE_F32 && type != TYPE_F16);
     if (mode & MODE_INTEGRAL)
         value = to_integral(value, mode_rounding(mode));
     if (type < TYPE_F16)
         return to_integer(mode, value);
-    if (isnan(value) && !(mode & MODE_SAT) &&
-        (type == TYPE_F64 || (type == TYPE_F32 && source == TYPE_F64)))
-        return convert_nan(type, value);
+    if (isnan(value) && !(mode & MODE_SAT))
+        return convert_nan(mode, a, value);
     return finish(mode, value, flushing && type == TYPE_F32);
 }

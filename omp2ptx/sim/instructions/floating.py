@@ -11,6 +11,7 @@ _ALL = f"f32 f64 {HALVES}"
 _ROUNDED = " ".join([*ROUNDINGS, "ftz"])
 _FLAGS = ("ftz", "sat", "relu", "NaN", "approx", "xorsign")
 _CANONICAL_NAN = literal(0x7FFFFFFF, 32)
+_QUIET_BIT = 1 << 51
 _INFINITIES = {32: 0x7F800000, 64: 0x7FF << 52}
 
 
@@ -21,8 +22,11 @@ def _natively(code: Builder, name: str, values: tuple[Value, ...]) -> Value:
     type, (a, b) = FLOAT_TYPES[width], [code.as_float(value) for value in values]
     number = code.define(f"f{name} {type} {a}, {b}")
     bits = Value(code.define(f"bitcast {type} {number} to i{width}"), width)
-    if width == 64:
+    if width == 64 and name == "div":
         return bits
+    if width == 64:  # of two NaNs, the host would keep the first
+        is_nan = Value(code.define(f"fcmp uno double {b}, {b}"), 1)
+        return code.select(is_nan, code.apply("or", values[1], _QUIET_BIT), bits)
     is_nan = Value(code.define(f"fcmp uno float {number}, {number}"), 1)
     return code.select(is_nan, _CANONICAL_NAN, bits)
 
