@@ -53,7 +53,10 @@ class CompileError(Exception):
     """A mistake in the input, or something that is not supported. Its text is ready to print."""
 
     def __init__(
-        self, message: str, where: Located | Position | None = None, notes: Sequence[Diagnostic] = ()
+        self,
+        message: str,
+        where: Located | Position | None = None,
+        notes: Sequence[Diagnostic] = (),
     ) -> None:
         super().__init__(message)
         self.message = message

@@ -4,6 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+# The warnings, by the name that -W, -Wno- and -Werror= take.
+WARNINGS = {
+    "offload-lost-write": "a scalar that a region writes, and the host then reads, is not mapped",
+    "offload-unmapped-member": "a region follows a pointer member that nothing maps",
+    "offload-unsized-section": "a section such as p[:] has no length, so it maps nothing",
+    "omp-error": "an 'error' directive with severity(warning)",
+}
+
 
 @dataclass(frozen=True)
 class Settings:

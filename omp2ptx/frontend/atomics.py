@@ -16,11 +16,15 @@ _OPERATORS = {"add": "+", "sub": "-", "and": "&", "or": "|", "xor": "^", "nand":
 _FETCH = re.compile(r"__(atomic|sync)_(?:fetch(?:_and)?_(\w+)|(\w+?)(?:_and)?_fetch)")
 
 
-def modify(pointer: Expr, change: Callable[[Expr], operators.Operand], order: str, at: Location | None) -> tree.Atomic:
+def modify(
+    pointer: Expr, change: Callable[[Expr], operators.Operand], order: str, at: Location | None
+) -> tree.Atomic:
     """Replaces `*pointer` by `change` of it, and gives the old value."""
     type_ = types.unqualified(deref(pointer, at).type)
     old = tree.Variable("old", type_)
-    return tree.Atomic(type_, pointer, old, convert(change(operators.lvalue(old)), type_), order, at=at)
+    return tree.Atomic(
+        type_, pointer, old, convert(change(operators.lvalue(old)), type_), order, at=at
+    )
 
 
 def fence(order: str, at: Location | None = None) -> Expr:
@@ -59,15 +63,21 @@ def _builtin(name: str, arguments: list[Expr], at: Location) -> Expr | None:
         case "load_n":
             return modify(arguments[0], lambda old: old, order(1), at)
         case "load":
-            return operators.assign(deref(arguments[1]), modify(arguments[0], lambda old: old, order(2), at))
+            return operators.assign(
+                deref(arguments[1]), modify(arguments[0], lambda old: old, order(2), at)
+            )
         case "exchange_n" | "store_n" | "lock_test_and_set":
             return _exchange(arguments[0], arguments[1], order(2), at)
         case "store":
             return _exchange(arguments[0], deref(arguments[1]), order(2), at)
         case "exchange":
-            return operators.assign(deref(arguments[2]), _exchange(arguments[0], deref(arguments[1]), order(3), at))
+            return operators.assign(
+                deref(arguments[2]), _exchange(arguments[0], deref(arguments[1]), order(3), at)
+            )
         case "test_and_set":
-            return convert(_exchange(convert(arguments[0], types.BYTE_POINTER), 1, order(1), at), types.BOOL)
+            return convert(
+                _exchange(convert(arguments[0], types.BYTE_POINTER), 1, order(1), at), types.BOOL
+            )
         case "clear":
             return _exchange(convert(arguments[0], types.BYTE_POINTER), 0, order(1), at)
         case "lock_release":
@@ -79,22 +89,34 @@ def _builtin(name: str, arguments: list[Expr], at: Location) -> Expr | None:
         case "val_compare_and_swap" | "bool_compare_and_swap":
             before: list[tree.Stmt] = []
             seen = temporary(before, "expected", arguments[1], deref(arguments[0]).type)
-            swapped = _compare_exchange(arguments[0], operators.address_of(seen), arguments[2], "seq_cst", at)
+            swapped = _compare_exchange(
+                arguments[0], operators.address_of(seen), arguments[2], "seq_cst", at
+            )
             if "bool" in name:
                 return tree.Sequence(swapped.type, before, swapped, at=at)
-            return tree.Sequence(seen.type, [*before, tree.Evaluate(swapped)], operators.lvalue(seen), at=at)
+            return tree.Sequence(
+                seen.type, [*before, tree.Evaluate(swapped)], operators.lvalue(seen), at=at
+            )
     return None
 
 
-def _fetch(pointer: Expr, op: str, operand: Expr, order: str, gives_old: bool, at: Location | None) -> Expr:
+def _fetch(
+    pointer: Expr, op: str, operand: Expr, order: str, gives_old: bool, at: Location | None
+) -> Expr:
     before: list[tree.Stmt] = []
     amount = temporary(before, "operand", operand)
 
     def change(old: Expr) -> Expr:
-        return operators.unary("~", binary("&", old, amount)) if op == "~&" else binary(op, old, amount)
+        return (
+            operators.unary("~", binary("&", old, amount))
+            if op == "~&"
+            else binary(op, old, amount)
+        )
 
     atomic = modify(pointer, change, order, at)
-    return tree.Sequence(atomic.type, before, atomic if gives_old else convert(change(atomic), atomic.type), at=at)
+    return tree.Sequence(
+        atomic.type, before, atomic if gives_old else convert(change(atomic), atomic.type), at=at
+    )
 
 
 def _exchange(pointer: Expr, value: operators.Operand, order: str, at: Location) -> Expr:
@@ -103,7 +125,9 @@ def _exchange(pointer: Expr, value: operators.Operand, order: str, at: Location)
     return tree.Sequence(new.type, before, modify(pointer, lambda old: new, order, at), at=at)
 
 
-def _compare_exchange(pointer: Expr, expected: Expr, desired: Expr, order: str, at: Location) -> Expr:
+def _compare_exchange(
+    pointer: Expr, expected: Expr, desired: Expr, order: str, at: Location
+) -> Expr:
     before: list[tree.Stmt] = []
     type_ = types.unqualified(deref(pointer).type)
     where = temporary(before, "where", expected)
@@ -116,7 +140,14 @@ def _compare_exchange(pointer: Expr, expected: Expr, desired: Expr, order: str, 
             a, b = (tree.Primitive(bits, "bits", [operators.value(x)]) for x in (a, b))
         return binary("==", a, b)
 
-    swap = modify(pointer, lambda old: operators.conditional(same(old, wanted), new, old), order, at)
+    swap = modify(
+        pointer, lambda old: operators.conditional(same(old, wanted), new, old), order, at
+    )
     seen = temporary(before, "seen", swap)
-    before.append(tree.If(operators.unary("!", same(seen, wanted)), tree.Evaluate(operators.assign(deref(where), seen))))
+    before.append(
+        tree.If(
+            operators.unary("!", same(seen, wanted)),
+            tree.Evaluate(operators.assign(deref(where), seen)),
+        )
+    )
     return tree.Sequence(types.BOOL, before, convert(same(seen, wanted), types.BOOL), at=at)

@@ -42,16 +42,22 @@ def check(checker: Checker, node: Node) -> Expr:
     plain = name.removeprefix("__builtin_")
     if function := checker.unit.library_function(name) or checker.unit.library_function(plain):
         return operators.call(function, [*arguments], at)
-    problem = "is not supported in device code" if name.startswith("__builtin") else "is not declared"
+    problem = (
+        "is not supported in device code" if name.startswith("__builtin") else "is not declared"
+    )
     raise CompileError(f"the function '{name}' {problem}", at)
 
 
-def _call_declared(checker: Checker, declared: tree.Function, arguments: list[Expr], at: Location) -> Expr:
+def _call_declared(
+    checker: Checker, declared: tree.Function, arguments: list[Expr], at: Location
+) -> Expr:
     """Calls the variant that fits here, or the device library's function of that name."""
     function = checker.unit.device_function(selectors.choose_variant(checker, declared))
     if not function.type.prototyped and function.definition:
         parameters = tuple(p.type for p in checker.unit.parameters_of(function))
-        callee = tree.FunctionName(types.Function(function.type.result, parameters), function, at=at)
+        callee = tree.FunctionName(
+            types.Function(function.type.result, parameters), function, at=at
+        )
         return operators.call(callee, [*arguments[: len(parameters)]], at)
     result = operators.call(function, [*arguments], at)
     same = result.type == declared.type.result or result.type == types.VOID
@@ -65,7 +71,9 @@ def _offsetof(checker: Checker, syntax: list[Node], at: Location) -> Expr:
     def designate(node: Node) -> Expr:
         if isinstance(node, c_ast.ID):
             type_ = expressions.type_name(checker, syntax[0])
-            return operators.member(operators.deref(convert(0, types.Pointer(type_))), node.name, at)
+            return operators.member(
+                operators.deref(convert(0, types.Pointer(type_))), node.name, at
+            )
         if isinstance(node, c_ast.StructRef):
             return operators.member(designate(node.name), node.field.name, at)
         return operators.index(designate(node.name), expressions.check(checker, node.subscript), at)
@@ -83,7 +91,9 @@ def _types_compatible(checker: Checker, syntax: list[Node], at: Location) -> Exp
 def _choose(checker: Checker, syntax: list[Node], at: Location) -> Expr:
     if len(syntax) != 3:
         raise CompileError("__builtin_choose_expr takes three arguments", at)
-    return expressions.check(checker, syntax[1 if expressions.integer(checker, syntax[0], "the choice") else 2])
+    return expressions.check(
+        checker, syntax[1 if expressions.integer(checker, syntax[0], "the choice") else 2]
+    )
 
 
 def _va_arg(checker: Checker, syntax: list[Node], at: Location) -> Expr:
@@ -101,7 +111,9 @@ def _type_generic(checker: Checker, syntax: list[Node], at: Location) -> Expr:
     wanted: types.Type = types.FLOAT
     for index in generic:
         is_integer = isinstance(arguments[index].type, types.Integer)
-        wanted = operators.common_type(wanted, types.DOUBLE if is_integer else arguments[index].type)
+        wanted = operators.common_type(
+            wanted, types.DOUBLE if is_integer else arguments[index].type
+        )
     widened = types.complex_of(wanted) if isinstance(wanted, types.Floating) else wanted
     for candidate in (wanted, widened):
         for function in functions:
@@ -127,7 +139,9 @@ def _on_copies(count: int, build: Callable[..., Expr]) -> tuple[int, _Builtin]:
     def builtin(arguments: list[Expr], at: Location) -> Expr:
         before: list[tree.Stmt] = []
         copies = [
-            argument if constants.evaluate(argument) is not None else operators.lvalue(temporary(before, "x", argument))
+            argument
+            if constants.evaluate(argument) is not None
+            else operators.lvalue(temporary(before, "x", argument))
             for argument in arguments[:count]
         ]
         result = build(*copies)
@@ -160,7 +174,9 @@ def _is_normal(x: Expr) -> Expr:
     return binary("&&", _is_finite(x), _outside(x, 2.0 ** (1 - x.type.max_exponent)))
 
 
-def _classify(nan: Expr, infinite: Expr, normal: Expr, subnormal: Expr, zero: Expr, x: Expr) -> Expr:
+def _classify(
+    nan: Expr, infinite: Expr, normal: Expr, subnormal: Expr, zero: Expr, x: Expr
+) -> Expr:
     small = conditional(binary("==", x, 0), zero, subnormal)
     finite = conditional(_is_normal(x), normal, small)
     return conditional(_is_nan(x), nan, conditional(_is_infinite(x), infinite, finite))
@@ -175,7 +191,9 @@ def _overflows(op: str, a: Expr, b: Expr, result: Expr) -> Expr:
     wide = types.UNSIGNED_INT128
     exact = temporary(before, "exact", binary(op, convert(a, wide), convert(b, wide)))
     stored = operators.assign(operators.deref(result), exact)
-    return tree.Sequence(types.BOOL, before, convert(binary("!=", convert(stored, wide), exact), types.BOOL))
+    return tree.Sequence(
+        types.BOOL, before, convert(binary("!=", convert(stored, wide), exact), types.BOOL)
+    )
 
 
 def _complex(real: Expr, imaginary: Expr) -> Expr:
@@ -193,7 +211,9 @@ def _first_argument(type_: types.Type) -> tuple[int, _Builtin]:
 
 
 def _primitive(name: str, count: int, type_: types.Type = types.VOID) -> tuple[int, _Builtin]:
-    return count, lambda arguments, at: tree.Primitive(type_, name, [*map(operators.value, arguments[:count])], at=at)
+    return count, lambda arguments, at: tree.Primitive(
+        type_, name, [*map(operators.value, arguments[:count])], at=at
+    )
 
 
 def _constant(type_: types.Type, value: int | float) -> tuple[int, _Builtin]:
@@ -231,7 +251,9 @@ _BUILTINS: dict[str, tuple[int, _Builtin]] = {
     },
     "isfinite": _on_copies(1, _is_finite),
     "isnormal": _on_copies(1, _is_normal),
-    "isinf_sign": _on_copies(1, lambda x: conditional(_is_infinite(x), conditional(binary("<", x, 0), -1, 1), 0)),
+    "isinf_sign": _on_copies(
+        1, lambda x: conditional(_is_infinite(x), conditional(binary("<", x, 0), -1, 1), 0)
+    ),
     "islessgreater": _on_copies(2, lambda a, b: binary("||", binary("<", a, b), binary(">", a, b))),
     "isunordered": _on_copies(2, lambda a, b: binary("||", _is_nan(a), _is_nan(b))),
     "fpclassify": _on_copies(6, _classify),
@@ -239,13 +261,18 @@ _BUILTINS: dict[str, tuple[int, _Builtin]] = {
     "expect": _first_argument(types.LONG),
     "expect_with_probability": _first_argument(types.LONG),
     "assume_aligned": _first_argument(types.VOID_POINTER),
-    "constant_p": (1, lambda arguments, at: operators.lvalue(constants.evaluate(arguments[0]) is not None)),
+    "constant_p": (
+        1,
+        lambda arguments, at: operators.lvalue(constants.evaluate(arguments[0]) is not None),
+    ),
     "object_size": _constant(types.SIZE, types.SIZE.maximum),
     "prefetch": (1, _effects_only),
     "assume": (1, lambda arguments, at: _effects_only([], at)),
     "unreachable": _primitive("trap", 0),
     "trap": _primitive("trap", 0),
     "alloca": _primitive("alloca", 1, types.VOID_POINTER),
+    "omp2ptx_copy": _primitive("copy 1", 3),
+    "omp2ptx_fill": _primitive("fill", 3),
     "va_start": _primitive("va_start", 1),
     "c23_va_start": _primitive("va_start", 1),
     "va_end": (1, _effects_only),

@@ -94,7 +94,7 @@ CLAUSES = [
     *_clause("default", _KEYWORD, "teams parallel task taskloop",
              keywords="shared none private firstprivate"),
     *_clause("linear", _VARIABLES, "for simd", trailing=True),
-    *_clause("induction", _VARIABLES, "distribute for simd taskloop", "<operator> step strict relaxed"),
+    *_clause("induction", _RAW, "distribute for simd taskloop"),
     *_clause("reduction", _LOCATORS, "teams parallel for simd loop sections scope taskloop "
              "pragma_tile", "<operator> default task inscan"),
     *_clause("task_reduction", _LOCATORS, "taskgroup", "<operator>"),

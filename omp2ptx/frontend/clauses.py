@@ -7,7 +7,16 @@ from dataclasses import dataclass
 from pycparser import c_ast
 
 from omp2ptx.diagnostics import CompileError
-from omp2ptx.frontend import constants, declarators, expressions, operators, reducers, syntax, tree, types
+from omp2ptx.frontend import (
+    constants,
+    declarators,
+    expressions,
+    operators,
+    reducers,
+    syntax,
+    tree,
+    types,
+)
 from omp2ptx.frontend.clause_table import Form
 from omp2ptx.frontend.directives import ClauseSyntax, Directive
 from omp2ptx.frontend.lexer import Token, split_at
@@ -15,10 +24,26 @@ from omp2ptx.frontend.scope import Checker
 from omp2ptx.frontend.traversal import has_effects
 
 _COUNTS = frozenset(
-    """num_teams thread_limit num_threads collapse ordered safelen simdlen sizes permutation partial
-    grainsize num_tasks stages align safesync""".split()
+    [
+        "num_teams",
+        "thread_limit",
+        "num_threads",
+        "collapse",
+        "ordered",
+        "safelen",
+        "simdlen",
+        "sizes",
+        "permutation",
+        "partial",
+        "grainsize",
+        "num_tasks",
+        "stages",
+        "align",
+        "safesync",
+    ]
 )
 _INTEGERS = _COUNTS | {"device", "schedule", "dist_schedule", "filter", "priority", "hint"}
+_UNSUPPORTED = ("induction", "detach", "copyin")
 _REDUCTIONS = ("reduction", "task_reduction", "in_reduction")
 
 
@@ -41,7 +66,10 @@ def check(checker: Checker, directive: Directive, only: str | None = None) -> tr
 
 def listed_variables(checker: Checker, directive: Directive) -> list[tree.Variable]:
     """The variables in the parentheses after a directive's name."""
-    items = [_item(checker, directive, t, Form.VARIABLES) for t in split_at(",", directive.argument or [])]
+    items = [
+        _item(checker, directive, t, Form.VARIABLES)
+        for t in split_at(",", directive.argument or [])
+    ]
     return [item.variable for item in items if item.variable]
 
 
@@ -51,7 +79,9 @@ def visible_mappers(checker: Checker) -> list[Mapper]:
     for directive in checker.declared("declare mapper"):
         *name, tokens = split_at(":", directive.argument or []) or [[]]
         if not tokens:
-            raise CompileError("expected '([name:] type variable)' after 'declare mapper'", directive.at)
+            raise CompileError(
+                "expected '([name:] type variable)' after 'declare mapper'", directive.at
+            )
         node = checker.parser(tokens).parameter()
         variable = tree.Variable(node.name, declarators.type_of(checker, node), directive.at)
         if not isinstance(variable.type, types.Record) or not node.name:
@@ -74,6 +104,8 @@ def _clause(checker: Checker, directive: Directive, source: ClauseSyntax) -> tre
     form, modifiers = source.spec.form, source.modifiers
     clause = tree.Clause(source.name, frozenset(modifiers), text=source.text, at=source.at)
     arguments = source.arguments
+    if source.name in _UNSUPPORTED or "ancestor" in modifiers:
+        raise CompileError(f"'{source.text}' is not supported", source.at)
     if form is Form.KEYWORD:
         clause.keyword, arguments = directive.text_of(arguments[0]), arguments[1:]
         if clause.keyword not in source.spec.keywords:
@@ -88,15 +120,21 @@ def _clause(checker: Checker, directive: Directive, source: ClauseSyntax) -> tre
         clause.values = [_value(checker, source.name, tokens) for tokens in arguments]
     elif form is not Form.RAW:
         with checker.nested():
-            clause.iterators = [_iterator(checker, source, t) for t in split_at(",", modifiers.get("iterator", []))]
+            clause.iterators = [
+                _iterator(checker, source, t) for t in split_at(",", modifiers.get("iterator", []))
+            ]
             all_memory = [t for t in arguments if t[0].value == "omp_all_memory"]
             clause.modifiers |= {"all memory"} if all_memory else set()
-            clause.items = [_item(checker, directive, t, form) for t in arguments if t not in all_memory]
+            clause.items = [
+                _item(checker, directive, t, form) for t in arguments if t not in all_memory
+            ]
         _read_extras(checker, directive, source, clause)
     return clause
 
 
-def _read_extras(checker: Checker, directive: Directive, source: ClauseSyntax, clause: tree.Clause) -> None:
+def _read_extras(
+    checker: Checker, directive: Directive, source: ClauseSyntax, clause: tree.Clause
+) -> None:
     """What some lists carry besides their items: an operator, a mapper, a step, an alignment."""
     modifiers = source.modifiers
     if "mapper" in modifiers:
@@ -106,11 +144,17 @@ def _read_extras(checker: Checker, directive: Directive, source: ClauseSyntax, c
             raise CompileError(f"expected an operator and ':' in '{source.name}'", source.at)
         clause.keyword = directive.text_of(modifiers["<operator>"])
     if source.name in _REDUCTIONS:
-        clause.reducers = [reducers.find(checker, clause.keyword or "", item) for item in clause.items]
-    steps = [modifiers[name] for name in ("step", "align") if name in modifiers]
+        clause.reducers = [
+            reducers.find(checker, clause.keyword or "", item) for item in clause.items
+        ]
+    steps = [modifiers["align"]] if "align" in modifiers else []
     for tokens in source.trailing if source.name == "linear" else ():
         if tokens[0].value != "val":
-            steps.append(tokens[1:] if tokens[0].value == "step" and len(tokens) > 3 and tokens[1].value == "(" else tokens)
+            steps.append(
+                tokens[1:]
+                if tokens[0].value == "step" and len(tokens) > 3 and tokens[1].value == "("
+                else tokens
+            )
     clause.values = [operators.value(expressions.from_tokens(checker, tokens)) for tokens in steps]
 
 
@@ -129,7 +173,11 @@ def _iterator(checker: Checker, source: ClauseSyntax, tokens: list[Token]) -> tr
     bounds = split_at(":", rest[0]) if len(rest) == 1 else []
     if not head or len(bounds) not in (2, 3) or not all(bounds):
         raise CompileError("expected 'iterator(name = begin:end)'", source.at)
-    type_ = expressions.type_name(checker, checker.parser(head[:-1]).type_name()) if head[1:] else types.INT
+    type_ = (
+        expressions.type_name(checker, checker.parser(head[:-1]).type_name())
+        if head[1:]
+        else types.INT
+    )
     begin, end, *step = (operators.value(expressions.from_tokens(checker, t)) for t in bounds)
     variable = tree.Variable(head[-1].value, type_, source.at)
     checker.scope.names[variable.name] = variable
@@ -156,7 +204,9 @@ def _item(checker: Checker, directive: Directive, tokens: list[Token], form: For
     sections, type_ = [], base.type
     for subscript in reversed(subscripts[:kept]):
         if not isinstance(type_, types.Array | types.Pointer):
-            raise CompileError(f"'{text}' takes a section of '{type_}', which is no array or pointer", at)
+            raise CompileError(
+                f"'{text}' takes a section of '{type_}', which is no array or pointer", at
+            )
         sections.append(_section(checker, type_, subscript))
         type_ = type_.element if isinstance(type_, types.Array) else type_.target
     return tree.Item(base, sections, text, at=at)
@@ -177,15 +227,24 @@ def _section(checker: Checker, of: types.Type, node: syntax.Node) -> tree.Sectio
     lower, length, stride = part(node.lower) or zero, part(node.length), part(node.stride)
     sized = isinstance(of, types.Array) and types.is_complete(of)
     if length is None and sized and isinstance(of, types.Array):
-        length = operators.binary("-", operators.convert(operators.length_of(of), types.LONG), lower)
+        length = operators.binary(
+            "-", operators.convert(operators.length_of(of), types.LONG), lower
+        )
         if stride:
-            length = operators.binary("/", operators.binary("+", length, operators.binary("-", stride, 1)), stride)
+            length = operators.binary(
+                "/", operators.binary("+", length, operators.binary("-", stride, 1)), stride
+            )
     if length is None and node.lower is not None:
         raise CompileError(f"a section of '{of}' needs a length, as in [start:length]", node.coord)
     first, count = constants.evaluate(lower), constants.evaluate(length) if length else None
     if isinstance(count, int) and count < 0:
         raise CompileError("this section's length is negative", node.coord)
-    if isinstance(of, types.Array) and of.length and isinstance(first, int) and isinstance(count, int):
+    if (
+        isinstance(of, types.Array)
+        and of.length
+        and isinstance(first, int)
+        and isinstance(count, int)
+    ):
         if count and (first < 0 or first + count > of.length):
             message = f"this section lies outside the array, which has {of.length} elements"
             raise CompileError(message, node.coord)

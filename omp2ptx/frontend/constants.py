@@ -59,7 +59,9 @@ def convert(value: Number, type_: types.Type) -> Number | None:
         return None
     if isinstance(real, int):
         return type_.wrap(real)
-    return int(real) if math.isfinite(real) and type_.minimum <= int(real) <= type_.maximum else None
+    return (
+        int(real) if math.isfinite(real) and type_.minimum <= int(real) <= type_.maximum else None
+    )
 
 
 def evaluate(node: tree.Expr) -> Number | None:
@@ -91,7 +93,9 @@ def _evaluate(node: tree.Expr) -> Number | None:
             left = evaluate(node.left)
             right = None if left is None else evaluate(node.right)
             too_wide = isinstance(node.type, types.Floating) and node.type.width > 8
-            return None if left is None or right is None or too_wide else _apply(node.op, left, right)
+            return (
+                None if left is None or right is None or too_wide else _apply(node.op, left, right)
+            )
         case tree.Logical() if (left := evaluate(node.left)) is not None:
             if bool(left) == (node.op == "||"):
                 return int(bool(left))

@@ -8,7 +8,15 @@ from functools import cache
 from pycparser import c_ast
 
 from omp2ptx.diagnostics import CompileError
-from omp2ptx.frontend import constants, declarators, expressions, initializers, operators, tree, types
+from omp2ptx.frontend import (
+    constants,
+    declarators,
+    expressions,
+    initializers,
+    operators,
+    tree,
+    types,
+)
 from omp2ptx.frontend.scope import Checker
 from omp2ptx.frontend.syntax import Node
 from omp2ptx.frontend.tree import Storage
@@ -19,7 +27,11 @@ _FUNCTION_ATTRIBUTES = ("always_inline", "noinline", "weak")
 def declare(checker: Checker, node: Node) -> list[tree.Stmt]:
     """Declares one declarator, and returns what must run at that point."""
     if node.name is None:
-        if isinstance(node.type, c_ast.Struct | c_ast.Union) and node.type.decls is None and checker.scopes:
+        if (
+            isinstance(node.type, c_ast.Struct | c_ast.Union)
+            and node.type.decls is None
+            and checker.scopes
+        ):
             keyword = type(node.type).__name__.lower()
             fresh = types.Record(types.RecordDefinition(keyword, node.type.name))
             checker.scope.tags.setdefault(node.type.name, fresh)
@@ -43,7 +55,9 @@ def declare(checker: Checker, node: Node) -> list[tree.Stmt]:
     return statements
 
 
-def declare_parameters(checker: Checker, definition: Node) -> tuple[list[tree.Variable], list[tree.Stmt]]:
+def declare_parameters(
+    checker: Checker, definition: Node
+) -> tuple[list[tree.Variable], list[tree.Stmt]]:
     """A function definition's parameters, and what must run on entry."""
     listed = definition.decl.type.args.params if definition.decl.type.args else []
     old_style = {d.name: d for d in definition.param_decls or () if isinstance(d, c_ast.Decl)}
@@ -85,21 +99,29 @@ def name_bounds(checker: Checker, type_: types.Type, text: str) -> None:
 
 def _is_inferred(node: Node) -> bool:
     specifier = getattr(node.type, "type", None)
-    return isinstance(specifier, c_ast.InferredType) or getattr(specifier, "names", None) == ["__auto_type"]
+    return isinstance(specifier, c_ast.InferredType) or getattr(specifier, "names", None) == [
+        "__auto_type"
+    ]
 
 
 def _function(checker: Checker, node: Node, type_: types.Function) -> tree.Function:
-    function = checker.unit.find(node.name) if checker.scopes else checker.scope.names.get(node.name)
+    function = (
+        checker.unit.find(node.name) if checker.scopes else checker.scope.names.get(node.name)
+    )
     inline_only = "inline" in node.funcspec and "extern" not in node.storage
     if not isinstance(function, tree.Function):
-        function = tree.Function(node.name, type_, node.coord, external="static" not in node.storage)
+        function = tree.Function(
+            node.name, type_, node.coord, external="static" not in node.storage
+        )
         function.attributes |= {"inline"} if inline_only else set()
         checker.unit.scope.names.setdefault(node.name, function)
     elif type_.prototyped:
         function.type = type_
     if not inline_only:
         function.attributes.discard("inline")
-    function.attributes |= {name for name in _FUNCTION_ATTRIBUTES if declarators.attribute(node, name)}
+    function.attributes |= {
+        name for name in _FUNCTION_ATTRIBUTES if declarators.attribute(node, name)
+    }
     if checker.unit.is_library and (label := declarators.attribute(node, "asm")):
         function.label = expressions.string_value(checker, label.arguments[0])
     return function
@@ -141,8 +163,14 @@ def _variable(checker: Checker, node: Node, type_: types.Type) -> list[tree.Stmt
     return _declared(checker, variable, read() if automatic else None)
 
 
-def _declared(checker: Checker, variable: tree.Variable, initializer: tree.Initializer | None) -> list[tree.Stmt]:
-    name_bounds(replace(checker, on_host=checker.on_host or not checker.scopes), variable.type, variable.name)
+def _declared(
+    checker: Checker, variable: tree.Variable, initializer: tree.Initializer | None
+) -> list[tree.Stmt]:
+    name_bounds(
+        replace(checker, on_host=checker.on_host or not checker.scopes),
+        variable.type,
+        variable.name,
+    )
     return [] if variable.file_scope else [tree.Declare(variable, initializer, at=variable.at)]
 
 
@@ -152,7 +180,9 @@ def _enter(checker: Checker, node: Node, type_: types.Type) -> tree.Variable:
     file_scope = is_extern or not checker.scopes
     earlier = None
     if file_scope:
-        earlier = checker.unit.find(node.name) if checker.scopes else checker.scope.names.get(node.name)
+        earlier = (
+            checker.unit.find(node.name) if checker.scopes else checker.scope.names.get(node.name)
+        )
     if isinstance(earlier, tree.Variable):
         variable = earlier
         variable.defined |= not is_extern

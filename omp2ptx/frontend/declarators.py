@@ -53,7 +53,11 @@ def type_of(checker: Checker, node: Node) -> Type:
             return _enum(checker, node)
         case c_ast.TypeOf():
             is_type = isinstance(node.expr, c_ast.Typename)
-            type_ = type_of(checker, node.expr) if is_type else expressions.check(checker, node.expr).type
+            type_ = (
+                type_of(checker, node.expr)
+                if is_type
+                else expressions.check(checker, node.expr).type
+            )
             return types.unqualified(type_) if node.op == "typeof_unqual" else type_
     return types.Opaque("_BitInt")
 
@@ -75,14 +79,18 @@ def attribute(node: Node, name: str) -> syntax.Attribute | None:
 
 def requested_alignment(checker: Checker, node: Node) -> int:
     """The largest alignment that `aligned` or `_Alignas` asks for; 0 if neither does."""
-    requests = [a.arguments[0] if a.arguments else None for a in node.attributes if a.name == "aligned"]
+    requests = [
+        a.arguments[0] if a.arguments else None for a in node.attributes if a.name == "aligned"
+    ]
     requests += [specifier.alignment for specifier in getattr(node, "align", None) or ()]
     largest = 0
     for request in requests:
         if isinstance(request, c_ast.Typename):
             largest = max(largest, type_of(checker, request).alignment)
         else:
-            largest = max(largest, expressions.integer(checker, request, "an alignment") if request else 16)
+            largest = max(
+                largest, expressions.integer(checker, request, "an alignment") if request else 16
+            )
     return largest
 
 
@@ -108,7 +116,11 @@ def _named(checker: Checker, node: Node) -> Type:
     if "char" not in words and words != ["int"]:
         words = [word for word in words if word not in ("int", "signed")]
     type_ = _BASIC.get(" ".join(words))
-    if type_ is None and len(words) == 1 and isinstance(found := checker.lookup(words[0], node.coord), Type):
+    if (
+        type_ is None
+        and len(words) == 1
+        and isinstance(found := checker.lookup(words[0], node.coord), Type)
+    ):
         type_ = found
     if is_complex and isinstance(type_, types.Floating):
         return types.complex_of(type_)
@@ -201,7 +213,11 @@ def _enum(checker: Checker, node: Node) -> Type:
     for item in node.values.enumerators:
         if isinstance(item, c_ast.Enumerator):
             given = item.value is not None
-            value = expressions.integer(checker, item.value, "an enumerator") if given else values[-1] + 1
+            value = (
+                expressions.integer(checker, item.value, "an enumerator")
+                if given
+                else values[-1] + 1
+            )
             values.append(value)
             own = fixed or _smallest_holding([value], types.INT.width, prefer_signed=True)
             checker.scope.names[item.name] = tree.Constant(own, value)
@@ -214,4 +230,8 @@ def _enum(checker: Checker, node: Node) -> Type:
 
 def _smallest_holding(values: list[int], width: int, prefer_signed: bool) -> types.Integer:
     ordered = sorted(types.INTEGERS, key=lambda t: (t.width, t.signed != prefer_signed))
-    return next(t for t in ordered if t.width >= width and t.minimum <= min(values) and max(values) <= t.maximum)
+    return next(
+        t
+        for t in ordered
+        if t.width >= width and t.minimum <= min(values) and max(values) <= t.maximum
+    )

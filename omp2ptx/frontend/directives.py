@@ -158,9 +158,7 @@ class Directive:
 
     def _clause(self, head: Token, inside: list[Token] | None, text: str) -> ClauseSyntax:
         name, at = head.value, self.locate(head)
-        valid = {
-            spec.name: spec for spec in CLAUSES if not spec.leaves.isdisjoint(self.leaves)
-        }
+        valid = {spec.name: spec for spec in CLAUSES if not spec.leaves.isdisjoint(self.leaves)}
         if name not in valid:
             if any(spec.name == name for spec in CLAUSES):
                 raise CompileError(f"'{name}' is not a clause of '{self.spelling}'", at)
@@ -230,7 +228,11 @@ def parse_directive(lexer: Lexer, tokens: list[Token], at: Location) -> Directiv
             words = tokens[index : index + count]
             leaf = " ".join(token.value for token in words).replace("_", " ")
             combined = " ".join([*leaves, leaf])
-            if len(words) == count and leaf in _LEAVES and (not leaves or _COMBINED.match(combined)):
+            if (
+                len(words) == count
+                and leaf in _LEAVES
+                and (not leaves or _COMBINED.match(combined))
+            ):
                 break
         else:
             break
@@ -242,7 +244,9 @@ def parse_directive(lexer: Lexer, tokens: list[Token], at: Location) -> Directiv
         at = Location(lexer.source, tokens[0].offset)
     if not leaves:
         word = tokens[0].value if tokens else ""
-        raise CompileError(f"unknown OpenMP directive '{word}'{_suggestion(word, list(_LEAVES))}", at)
+        raise CompileError(
+            f"unknown OpenMP directive '{word}'{_suggestion(word, list(_LEAVES))}", at
+        )
     name = " ".join(leaves)
     if len(leaves) > 1 and not _COMBINED.fullmatch(name):
         raise CompileError(f"'{name}' is not an OpenMP directive", at)

@@ -127,7 +127,9 @@ def _measure(checker: Checker, node: Node) -> Expr:
 
 
 def _binary(checker: Checker, node: Node) -> Expr:
-    return operators.binary(node.op, check(checker, node.left), check(checker, node.right), node.coord)
+    return operators.binary(
+        node.op, check(checker, node.left), check(checker, node.right), node.coord
+    )
 
 
 def _assignment(checker: Checker, node: Node) -> Expr:
@@ -156,7 +158,9 @@ def _cast(checker: Checker, node: Node) -> Expr:
         operand = check(checker, node.expr)
         operand = operand if type_ == types.VOID == operand.type else operators.value(operand)
         operators.convert(operand, type_)  # for its errors
-        return tree.Convert(types.unqualified(type_), operand, checker.text_of(node.to_type), at=node.coord)
+        return tree.Convert(
+            types.unqualified(type_), operand, checker.text_of(node.to_type), at=node.coord
+        )
 
     return _with_bounds(checker, node.to_type, cast)
 
@@ -182,7 +186,11 @@ def _statement_expression(checker: Checker, node: Node) -> Expr:
     outer = checker.take_bounds()
     *items, last = statements.block(checker, node).items or [tree.Block([])]
     checker.bounds = outer
-    while isinstance(last, tree.Block) and len(last.items) == 2 and isinstance(last.items[0], tree.Label):
+    while (
+        isinstance(last, tree.Block)
+        and len(last.items) == 2
+        and isinstance(last.items[0], tree.Label)
+    ):
         items, last = [*items, last.items[0]], last.items[1]
     spelling = f"({checker.text_of(node)})"
     if not isinstance(last, tree.Evaluate):

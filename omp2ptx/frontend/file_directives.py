@@ -50,7 +50,9 @@ def read(lexer: Lexer, chunks: list[Chunk]) -> FileDirectives:
             _apply(found, chunk, ranges, waiting)
             waiting = []
             continue
-        if re.match(r"\s*#\s*pragma\s+omp\s+declare\s+simd", lexer.source.text[chunk.start : chunk.end]):
+        if re.match(
+            r"\s*#\s*pragma\s+omp\s+declare\s+simd", lexer.source.text[chunk.start : chunk.end]
+        ):
             continue
         directive = read_pragma(lexer, lexer.tokens(chunk.start, chunk.end)[0])
         if directive.name not in _FOR_THE_HOST:
@@ -72,11 +74,19 @@ def read(lexer: Lexer, chunks: list[Chunk]) -> FileDirectives:
 
 
 def _opens_declare_target(directive: Directive) -> bool:
-    lists = directive.name == "declare target" and (directive.argument or any(c.arguments and c.name != "device_type" and c.name != "indirect" for c in directive.clauses))
+    lists = directive.name == "declare target" and (
+        directive.argument
+        or any(
+            c.arguments and c.name != "device_type" and c.name != "indirect"
+            for c in directive.clauses
+        )
+    )
     return directive.name == "declare target" and not lists
 
 
-def _apply(found: FileDirectives, chunk: Chunk, ranges: list[Directive], waiting: list[Variant]) -> None:
+def _apply(
+    found: FileDirectives, chunk: Chunk, ranges: list[Directive], waiting: list[Variant]
+) -> None:
     """Applies to a declaration the directives before it and around it."""
     for variant in waiting:
         if len(chunk.names) != 1:
@@ -103,10 +113,16 @@ def _note(found: FileDirectives, directive: Directive) -> None:
     match directive.name:
         case "declare target":
             lists = [("enter", directive.argument or [])]
-            lists += [(c.name, c.arguments[0]) for c in directive.clauses if c.name in ("to", "enter", "link", "local")]
+            lists += [
+                (c.name, c.arguments[0])
+                for c in directive.clauses
+                if c.name in ("to", "enter", "link", "local")
+            ]
             for kind, tokens in lists:
                 for name in _names(directive, tokens):
-                    found.declared[name] = _declare_target(directive, "enter" if kind == "to" else kind)
+                    found.declared[name] = _declare_target(
+                        directive, "enter" if kind == "to" else kind
+                    )
         case "requires":
             for clause in directive.clauses:
                 if clause.name == "reverse_offload":
@@ -114,14 +130,18 @@ def _note(found: FileDirectives, directive: Directive) -> None:
                 words = clause.arguments[0] if clause.arguments else []
                 found.requirements[clause.name] = directive.text_of(words)
         case "groupprivate" | "threadprivate":
-            table = found.team_variables if directive.name == "groupprivate" else found.thread_variables
+            table = (
+                found.team_variables if directive.name == "groupprivate" else found.thread_variables
+            )
             table |= dict.fromkeys(_names(directive, directive.argument or []), directive)
         case "declare reduction" | "declare mapper" | "allocate" | "error":
             found.others.append(directive)
         case "assumes" | "nothing":
             directive.clauses  # noqa: B018 (reading them checks them)
         case "declare induction" | "metadirective":
-            raise CompileError(f"'{directive.spelling}' is not supported at file scope", directive.at)
+            raise CompileError(
+                f"'{directive.spelling}' is not supported at file scope", directive.at
+            )
         case _:
             raise CompileError(f"'{directive.spelling}' must stand inside a function", directive.at)
 
@@ -130,16 +150,22 @@ def _names(directive: Directive, tokens: list[Token]) -> list[str]:
     groups = split_at(",", tokens)
     for group in groups:
         if not group or group[0].type != "ID":
-            raise CompileError("expected a list of names", directive.locate(group[0]) if group else directive.at)
+            raise CompileError(
+                "expected a list of names", directive.locate(group[0]) if group else directive.at
+            )
     return [group[0].value for group in groups]
 
 
 def _declare_target(directive: Directive, kind: str) -> DeclareTarget:
-    options = {c.name: directive.text_of(c.arguments[0]) if c.arguments else "1" for c in directive.clauses}
+    options = {
+        c.name: directive.text_of(c.arguments[0]) if c.arguments else "1" for c in directive.clauses
+    }
     device_type = options.get("device_type", "any")
     if device_type not in ("any", "host", "nohost"):
         raise CompileError("'device_type' takes one of 'host', 'nohost', 'any'", directive.at)
-    return DeclareTarget(directive, kind, device_type, options.get("indirect", "0") not in ("0", "false"))
+    return DeclareTarget(
+        directive, kind, device_type, options.get("indirect", "0") not in ("0", "false")
+    )
 
 
 def _selector(directive: Directive) -> list[Token]:

@@ -46,6 +46,7 @@ class HostDirective:
     children: list[HostDirective] = field(default_factory=list)
     choices: list[tuple[selectors.Match, HostDirective]] = field(default_factory=list)
     dispatch: Dispatch | None = None
+    address_uses: dict[int, tree.Variable] = field(default_factory=dict)  # see `_watch`
 
     @property
     def at(self) -> Location:
@@ -92,11 +93,21 @@ def _visit(checker: Checker, node: Node, found: list[HostDirective]) -> None:
         case c_ast.Compound() | c_ast.For():
             with checker.nested():
                 _visit(checker, list(node), found)
+        case c_ast.ID():
+            symbol = checker.find(node.name) if checker.watched else None
+            if isinstance(symbol, tree.Variable) and symbol in checker.watched:
+                checker.watched[symbol][node.coord.offset] = symbol
+        case c_ast.StructRef():
+            _visit(checker, node.name, found)
+        case c_ast.NamedInitializer():
+            _visit(checker, node.expr, found)
         case c_ast.Node():
             _visit(checker, list(node), found)
 
 
-def _directive(checker: Checker, node: syntax.DirectiveStatement, directive: Directive | None) -> HostDirective:
+def _directive(
+    checker: Checker, node: syntax.DirectiveStatement, directive: Directive | None
+) -> HostDirective:
     result = HostDirective(node, directive, checker.function, checker.constructs)
     leaves = directive.leaves if directive and directive.applies_to is not Applies.NOTHING else ()
     if directive and directive.name.endswith("metadirective"):
@@ -106,8 +117,16 @@ def _directive(checker: Checker, node: syntax.DirectiveStatement, directive: Dir
     if directive:
         _check(checker, result, directive)
     with checker.nested(*leaves):
-        _visit(checker, node.body, result.children)
+        _visit(_watch(checker, result), node.body, result.children)
     return result
+
+
+def _watch(checker: Checker, result: HostDirective) -> Checker:
+    """A checker that notes the offset of each use of a `use_device_addr` variable."""
+    listed = result.construct.variables("use_device_addr") if result.construct else []
+    if not listed:
+        return checker
+    return replace(checker, watched=checker.watched | dict.fromkeys(listed, result.address_uses))
 
 
 def _check(checker: Checker, result: HostDirective, directive: Directive) -> None:
@@ -117,17 +136,29 @@ def _check(checker: Checker, result: HostDirective, directive: Directive) -> Non
         checker.scope.declarations.append(directive)
     elif directive.leaves[0] in REGIONS or name in DATA_DIRECTIVES:
         if in_region:
-            raise CompileError(f"'{directive.spelling}' cannot stand inside a target region", directive.at)
-        result.construct, result.mappers = clauses.check(checker, directive), clauses.visible_mappers(checker)
+            raise CompileError(
+                f"'{directive.spelling}' cannot stand inside a target region", directive.at
+            )
+        result.construct, result.mappers = (
+            clauses.check(checker, directive),
+            clauses.visible_mappers(checker),
+        )
         if directive.leaves[0] in REGIONS:
             around = ("target", *directive.leaves[1:])
             device = replace(checker, on_host=False, constructs=around, labels={}, bounds=[])
             with device.nested():
                 result.construct.body = statements.check(device, body)
     elif name in LOOP_TRANSFORMATIONS:
-        result.construct = replace(clauses.check(checker, directive), body=_loop_headers(checker, body))
+        result.construct = replace(
+            clauses.check(checker, directive), body=_loop_headers(checker, body)
+        )
     elif name == "dispatch":
-        result.construct, result.dispatch = clauses.check(checker, directive), _dispatch(checker, directive, body)
+        result.construct, result.dispatch = (
+            clauses.check(checker, directive),
+            _dispatch(checker, directive, body),
+        )
+    elif name == "error":
+        result.construct = clauses.check(checker, directive)
     elif name in ("task", "taskwait") and not in_region:
         if any(token.value == "depend" for token in directive.rest):
             result.construct = clauses.check(checker, directive, only="depend")

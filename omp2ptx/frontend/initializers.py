@@ -44,7 +44,9 @@ class _Cursor:
 
     def advance(self) -> None:
         type_ = self.aggregate.type
-        self.index = len(type_.fields) if isinstance(type_, Record) and type_.is_union else self.index + 1
+        self.index = (
+            len(type_.fields) if isinstance(type_, Record) and type_.is_union else self.index + 1
+        )
 
 
 def check(checker: Checker, type_: Type, node: Node) -> tuple[Type, tree.Initializer]:
@@ -56,7 +58,9 @@ def check(checker: Checker, type_: Type, node: Node) -> tuple[Type, tree.Initial
     return type_, tree.Initializer(entries)
 
 
-def _initialize(checker: Checker, target: _Object, node: Node, entries: list[tree.InitEntry]) -> int:
+def _initialize(
+    checker: Checker, target: _Object, node: Node, entries: list[tree.InitEntry]
+) -> int:
     """Returns how many elements were given, if the target is an array."""
     if isinstance(node, c_ast.CompoundLiteral) and types.is_aggregate(target.type):
         node = node.init
@@ -64,7 +68,9 @@ def _initialize(checker: Checker, target: _Object, node: Node, entries: list[tre
         return _store(target, expressions.check(checker, node), entries)
     first = node.exprs[0] if node.exprs else None
     is_string = isinstance(first, c_ast.Constant) and first.type == "string"
-    if first and (not types.is_aggregate(target.type) or (is_string and _holds_characters(target.type))):
+    if first and (
+        not types.is_aggregate(target.type) or (is_string and _holds_characters(target.type))
+    ):
         return _initialize(checker, target, first, entries)
 
     stack, length = [_Cursor(target)], 0
@@ -84,11 +90,19 @@ def _initialize(checker: Checker, target: _Object, node: Node, entries: list[tre
     return length
 
 
-def _place(checker: Checker, stack: list[_Cursor], node: Node, entries: list[tree.InitEntry], overrides: bool) -> None:
+def _place(
+    checker: Checker,
+    stack: list[_Cursor],
+    node: Node,
+    entries: list[tree.InitEntry],
+    overrides: bool,
+) -> None:
     """Initialises the object at the cursor, or its first part if the braces were left out."""
     target = stack[-1].current()
     assert target
-    literal = isinstance(node, c_ast.CompoundLiteral) and declared_type(checker, node) == target.type
+    literal = (
+        isinstance(node, c_ast.CompoundLiteral) and declared_type(checker, node) == target.type
+    )
     if isinstance(node, c_ast.InitList) or literal:
         if overrides and types.is_aggregate(target.type):
             end = target.offset + (target.type.size or 0)
@@ -115,7 +129,9 @@ def _start(entry: tree.InitEntry) -> int:
 def _designated(checker: Checker, designator: Node) -> list[int | str]:
     if not isinstance(designator, syntax.IndexRange):
         return [designator.name]
-    low, high = (expressions.integer(checker, n, "a designator") for n in (designator.low, designator.high))
+    low, high = (
+        expressions.integer(checker, n, "a designator") for n in (designator.low, designator.high)
+    )
     return list(range(low, high + 1))
 
 
@@ -123,7 +139,11 @@ def _seek(target: _Object, path: tuple[int | str, ...], where: Node) -> list[_Cu
     stack: list[_Cursor] = []
     inner: _Object | None = target
     for step in path:
-        members = inner.type.path_to(step) if inner and isinstance(inner.type, Record) and isinstance(step, str) else None
+        members = (
+            inner.type.path_to(step)
+            if inner and isinstance(inner.type, Record) and isinstance(step, str)
+            else None
+        )
         if not members and not (inner and isinstance(inner.type, Array) and isinstance(step, int)):
             raise CompileError(f"the designator '{step}' names nothing here", where.coord)
         for member in members or [None]:
@@ -148,11 +168,15 @@ def _takes_whole(type_: Type, value: tree.Expr) -> bool:
 
 def _store(target: _Object, value: tree.Expr, entries: list[tree.InitEntry]) -> int:
     if not isinstance(target.type, Array):
-        entries.append(tree.InitEntry(target.offset, operators.convert(value, target.type), target.bitfield))
+        entries.append(
+            tree.InitEntry(target.offset, operators.convert(value, target.type), target.bitfield)
+        )
         return 0
     if not isinstance(value, tree.String) or not isinstance(value.type, Array):
         raise CompileError("an array's initialiser must be a string or a list in braces", value.at)
     data = value.data[: target.type.size]
     length = len(data) // (value.type.element.size or 1)
-    entries.append(tree.InitEntry(target.offset, tree.String(replace(value.type, length=length), data)))
+    entries.append(
+        tree.InitEntry(target.offset, tree.String(replace(value.type, length=length), data))
+    )
     return length

@@ -43,7 +43,9 @@ def lay_out(members: Sequence[Member], is_union: bool, aligned: int = 0, pack: i
             if member.aligned or (straddles and not member.packed and not pack):
                 position = round_up(position, 8 * (member.aligned or alignment))
             if member.name:
-                fields.append(Field(member.name, member.type, position // 8, member.bits, position % 8))
+                fields.append(
+                    Field(member.name, member.type, position // 8, member.bits, position % 8)
+                )
             position += member.bits
         if member.name or member.bits is None:
             record_alignment = max(record_alignment, alignment)

@@ -25,22 +25,41 @@ TOKEN = re.compile(
     r"|(?P<mark>\.\.\.|<<=|>>=|\+\+|--|->|&&|\|\||<<|>>|[-+*/%&|^<>=!]=|<%|%>|<:|:>|\S)",
     re.MULTILINE,
 )
-PRAGMA = re.compile(
-    r"[ \t]*#[ \t]*pragma[ \t]+((?:omp|tile|unroll|nounroll|GCC[ \t]+unroll)\b.*)"
-)
+PRAGMA = re.compile(r"[ \t]*#[ \t]*pragma[ \t]+((?:omp|tile|unroll|nounroll|GCC[ \t]+unroll)\b.*)")
 
 EXTENDED_TYPES = frozenset(
-    """_Float16 _Float32 _Float64 _Float128 _Float32x _Float64x __bf16 __fp16 __float128 __float80
-    __int128_t __uint128_t __builtin_va_list __builtin_ms_va_list __builtin_sysv_va_list
-    __auto_type _Decimal32 _Decimal64 _Decimal128""".split()
+    [
+        "_Float16",
+        "_Float32",
+        "_Float64",
+        "_Float128",
+        "_Float32x",
+        "_Float64x",
+        "__bf16",
+        "__fp16",
+        "__float128",
+        "__float80",
+        "__int128_t",
+        "__uint128_t",
+        "__builtin_va_list",
+        "__builtin_ms_va_list",
+        "__builtin_sysv_va_list",
+        "__auto_type",
+        "_Decimal32",
+        "_Decimal64",
+        "_Decimal128",
+    ]
 )
 _RESPELLINGS = {
     **{
         spelling: word
-        for word in "const volatile restrict signed inline typeof asm".split()
+        for word in ["const", "volatile", "restrict", "signed", "inline", "typeof", "asm"]
         for spelling in (f"__{word}", f"__{word}__")
     },
-    **{"<%": "{", "%>": "}", "<:": "[", ":>": "]"},
+    "<%": "{",
+    "%>": "}",
+    "<:": "[",
+    ":>": "]",
     "__complex__": "_Complex",
     "__complex": "_Complex",
     "__thread": "_Thread_local",
@@ -56,9 +75,9 @@ _GNU_KINDS = {
     "__imag__": "NOT",
     "__label__": "LOCAL_LABEL",
     "__typeof_unqual__": "TYPEOF_UNQUAL",
-    **{word: "ASM" for word in ("__asm", "__asm__")},
-    **{word: "TYPEOF" for word in ("__typeof", "__typeof__")},
-    **{word: "DOUBLE" for word in EXTENDED_TYPES},
+    **dict.fromkeys(("__asm", "__asm__"), "ASM"),
+    **dict.fromkeys(("__typeof", "__typeof__"), "TYPEOF"),
+    **dict.fromkeys(EXTENDED_TYPES, "DOUBLE"),
 }
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 

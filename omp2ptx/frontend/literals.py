@@ -20,7 +20,9 @@ _FLOAT_SUFFIXES = {
     "f16": types.HALF,
     "bf16": types.BFLOAT16,
 }
-_ESCAPE = re.compile(r"\\(?:([0-7]{1,3})|x([\da-fA-F]+)|u([\da-fA-F]{4})|U([\da-fA-F]{8})|(.))|(.)", re.S)
+_ESCAPE = re.compile(
+    r"\\(?:([0-7]{1,3})|x([\da-fA-F]+)|u([\da-fA-F]{4})|U([\da-fA-F]{8})|(.))|(.)", re.S
+)
 _SIMPLE_ESCAPES = dict(zip("abeEfnrtv", "\a\b\x1b\x1b\f\n\r\t\v", strict=True))
 _WIDE = {"L": types.INT, "u": types.UNSIGNED_SHORT, "U": types.UNSIGNED}
 
@@ -49,7 +51,11 @@ def _integer(digits: str, suffix: str, at: Location) -> tree.Constant:
     value = int(digits, base)
     for type_ in types.INTEGERS:
         signedness = not type_.signed if "u" in suffix else type_.signed or base != 10
-        if type_.rank >= types.INT.rank + suffix.count("l") and signedness and value <= type_.maximum:
+        if (
+            type_.rank >= types.INT.rank + suffix.count("l")
+            and signedness
+            and value <= type_.maximum
+        ):
             return tree.Constant(type_, value, at=at)
     raise CompileError("this integer constant is too large", at)
 

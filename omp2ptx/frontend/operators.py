@@ -44,12 +44,17 @@ def is_lvalue(node: Expr) -> bool:
 
 def convert(operand: Operand, type_: Type) -> Expr:
     node, type_ = value(operand), types.unqualified(type_)
-    same_target = not isinstance(type_, Pointer) or types.compatible(types.unqualified(node.type), type_)
+    same_target = not isinstance(type_, Pointer) or types.compatible(
+        types.unqualified(node.type), type_
+    )
     if node.type == type_ and same_target:
         return node
     scalars = types.is_scalar(node.type) and types.is_scalar(type_)
     kinds = {type(node.type), type(type_)}
-    if not (isinstance(type_, types.Void) or scalars) or kinds in ({Pointer, Floating}, {Pointer, Complex}):
+    if not (isinstance(type_, types.Void) or scalars) or kinds in (
+        {Pointer, Floating},
+        {Pointer, Complex},
+    ):
         raise CompileError(f"cannot convert '{node.type}' to '{type_}'", node.at)
     if isinstance(node, tree.Constant) and not isinstance(type_, Pointer):
         if (folded := constants.convert(node.value, type_)) is not None:
@@ -177,11 +182,15 @@ def conditional(test: Operand, a: Operand, b: Operand, at: Location | None = Non
         null = constants.evaluate(then) == 0 and then.type == types.VOID_POINTER
         wider = otherwise.type == types.VOID_POINTER and constants.evaluate(otherwise) != 0
         target = (otherwise.type if null or wider else then.type).target
-        type_ = Pointer(types.qualified(target, then.type.target.qualifiers | otherwise.type.target.qualifiers))
+        type_ = Pointer(
+            types.qualified(target, then.type.target.qualifiers | otherwise.type.target.qualifiers)
+        )
     else:
         type_ = otherwise.type if isinstance(otherwise.type, Pointer) else then.type
     type_ = types.unqualified(type_)
-    return tree.Conditional(type_, condition(test), convert(then, type_), convert(otherwise, type_), at=at)
+    return tree.Conditional(
+        type_, condition(test), convert(then, type_), convert(otherwise, type_), at=at
+    )
 
 
 def _target(operand: Operand) -> Expr:
@@ -197,7 +206,9 @@ def assign(a: Operand, b: Operand, at: Location | None = None) -> Expr:
     return tree.Assign(type_, target, convert(b, type_), at=at or target.at)
 
 
-def update(op: str, a: Operand, b: Operand, at: Location | None = None, postfix: bool = False) -> Expr:
+def update(
+    op: str, a: Operand, b: Operand, at: Location | None = None, postfix: bool = False
+) -> Expr:
     """`a op= b`"""
     target = _target(a)
     type_ = types.unqualified(target.type)
@@ -249,7 +260,9 @@ def size_of(type_: Type, at: Location | None = None) -> Expr:
         return binary("*", length_of(type_), size_of(type_.element, at))
     size = 1 if isinstance(type_, types.Void | types.Function) else type_.size
     if size is None:
-        problem = "not supported in device code" if isinstance(type_, types.Opaque) else "incomplete"
+        problem = (
+            "not supported in device code" if isinstance(type_, types.Opaque) else "incomplete"
+        )
         raise CompileError(f"the type '{type_}' is {problem}", at)
     return tree.Constant(types.SIZE, size, at=at)
 
@@ -258,7 +271,9 @@ def length_of(array: types.Array) -> Expr:
     return lvalue(array.bound) if array.bound else tree.Constant(types.SIZE, array.length or 0)
 
 
-def call(callee: Expr | tree.Function, arguments: list[Operand], at: Location | None = None) -> Expr:
+def call(
+    callee: Expr | tree.Function, arguments: list[Operand], at: Location | None = None
+) -> Expr:
     if isinstance(callee, tree.Function):
         callee = tree.FunctionName(callee.type, callee, at=at)
     if not isinstance(callee, tree.FunctionName):
@@ -267,7 +282,9 @@ def call(callee: Expr | tree.Function, arguments: list[Operand], at: Location | 
     if not isinstance(type_, types.Function):
         raise CompileError(f"'{callee.type}' is not a function", at)
     fixed = len(type_.parameters)
-    if len(arguments) < fixed or (len(arguments) > fixed and type_.prototyped and not type_.variadic):
+    if len(arguments) < fixed or (
+        len(arguments) > fixed and type_.prototyped and not type_.variadic
+    ):
         raise CompileError(f"too {'few' if len(arguments) < fixed else 'many'} arguments", at)
     converted = [convert(a, t) for a, t in zip(arguments, type_.parameters, strict=False)]
     converted += map(promote_argument, arguments[fixed:])
@@ -281,7 +298,9 @@ def declare(variable: tree.Variable, initial: Operand | None = None) -> tree.Dec
     return tree.Declare(variable, tree.Initializer([entry]))
 
 
-def temporary(statements: list[tree.Stmt], name: str, initial: Operand, type_: Type | None = None) -> tree.Variable:
+def temporary(
+    statements: list[tree.Stmt], name: str, initial: Operand, type_: Type | None = None
+) -> tree.Variable:
     """Declares, at the end of `statements`, a new variable that holds a value."""
     variable = tree.Variable(name, types.unqualified(type_ or value(initial).type))
     statements.append(declare(variable, initial))

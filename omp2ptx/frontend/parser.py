@@ -274,10 +274,14 @@ class Parser(c_parser.CParser):
         directive, body = read_pragma(self.lexer, pragma), None
         if directive.applies_to is not Applies.NOTHING:
             if self._peek_type() in ("RBRACE", None) or self._starts_declaration():
-                raise CompileError(f"expected a statement after '{directive.spelling}'", directive.at)
+                raise CompileError(
+                    f"expected a statement after '{directive.spelling}'", directive.at
+                )
             body = self._parse_pragmacomp_or_statement()
         end = self._token(self._mark() - 1).end
-        return syntax.DirectiveStatement(directive.at, directive, body, pragma.offset, pragma.end, end)
+        return syntax.DirectiveStatement(
+            directive.at, directive, body, pragma.offset, pragma.end, end
+        )
 
     def _parse_compound_statement(self, *, new_scope: bool = True) -> Node:
         parse = super()._parse_compound_statement
@@ -310,7 +314,10 @@ class Parser(c_parser.CParser):
     def _at_section(self) -> bool:
         first = end = self._mark()
         depth = 0
-        while end < len(self.tokens) and (depth := depth + _NESTING.get(self.tokens[end].value, 0)) >= 0:
+        while (
+            end < len(self.tokens)
+            and (depth := depth + _NESTING.get(self.tokens[end].value, 0)) >= 0
+        ):
             end += 1
         return len(split_at(":", self.tokens[first:end])) > 1
 
@@ -330,11 +337,15 @@ class Parser(c_parser.CParser):
             return condition
         then = None if self._peek_type() == "COLON" else super()._parse_expression()
         self._expect("COLON")
-        return c_ast.TernaryOp(condition, then, self._parse_conditional_expression(), condition.coord)
+        return c_ast.TernaryOp(
+            condition, then, self._parse_conditional_expression(), condition.coord
+        )
 
     def _parse_unary_expression(self) -> Node:
         if self._peek_type() == "LAND":
-            raise CompileError("the address of a label is not supported in device code", self._here())
+            raise CompileError(
+                "the address of a label is not supported in device code", self._here()
+            )
         if self._peek_type() == "_ALIGNOF" and not self._starts_declaration(self._peek(3)):
             coord = self._tok_coord(self._advance())
             return c_ast.UnaryOp("_Alignof", self._parse_unary_expression(), coord)
@@ -368,7 +379,12 @@ class Parser(c_parser.CParser):
 def _innermost(node: Node) -> Node:
     while isinstance(
         node,
-        c_ast.Decl | c_ast.Typedef | c_ast.Typename | c_ast.PtrDecl | c_ast.ArrayDecl | c_ast.FuncDecl,
+        c_ast.Decl
+        | c_ast.Typedef
+        | c_ast.Typename
+        | c_ast.PtrDecl
+        | c_ast.ArrayDecl
+        | c_ast.FuncDecl,
     ):
         node = node.type
     return node

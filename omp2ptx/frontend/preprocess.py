@@ -17,9 +17,7 @@ from omp2ptx.resources import RUNTIME_SOURCES
 OPENMP_VERSION = 202111
 
 _DEFINITION = re.compile(r"^#(define|undef) ([^\s(]+).*$", re.MULTILINE)
-_PRAGMA = re.compile(
-    r"^[ \t]*#[ \t]*pragma[ \t]+(omp|tile|unroll|GCC unroll)\b(.*)$", re.MULTILINE
-)
+_PRAGMA = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+(omp|tile|unroll|GCC unroll)\b(.*)$", re.MULTILINE)
 _LAYOUT_MACRO = re.compile(
     r"^#define (__CHAR_UNSIGNED__|__SIZEOF_\w+|__STDC_VERSION__|__STRICT_ANSI__|__clang__) (.*)$",
     re.MULTILINE,
@@ -63,7 +61,9 @@ def _run(command: Sequence[str], text: str | None = None) -> str:
     try:
         result = subprocess.run(command, input=data, capture_output=True, check=False)
     except OSError as error:
-        raise CompileError(f"cannot run the host compiler '{command[0]}': {error.strerror}") from None
+        raise CompileError(
+            f"cannot run the host compiler '{command[0]}': {error.strerror}"
+        ) from None
     if result.returncode:
         raise HostCompilerError(result.stderr.decode(errors="replace"))
     return result.stdout.decode("utf-8", "surrogateescape")
@@ -86,7 +86,9 @@ def _expand_pragmas(command: Sequence[str], raw: Source) -> str:
         script.append((pragma.start(), f"{marker}{_REPLAY_MARK} {pragma[2]} {_REPLAY_MARK}"))
     replay = "\n".join(line for _, line in sorted(script, key=lambda entry: entry[0]))
     flags = ["-E", "-P", "-w", "-undef", "-nostdinc", "-x", "c", "-"]
-    launcher = [word for word in command[:2] if word is command[0] or word.endswith(("cc", "clang"))]
+    launcher = [
+        word for word in command[:2] if word is command[0] or word.endswith(("cc", "clang"))
+    ]
     expanded = _run([*launcher, *flags], replay + "\n").split(_REPLAY_MARK)[1::2]
     if len(expanded) != len(pragmas):
         where = Location(raw, pragmas[0].start())

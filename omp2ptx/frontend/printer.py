@@ -14,7 +14,11 @@ _SUFFIXES = {types.INT: "", types.UNSIGNED: "u", types.LONG: "l", types.UNSIGNED
 def quote(text: str | bytes) -> str:
     """A C string literal. Everything but plain ASCII is escaped, trigraphs included."""
     data = text.encode("utf-8", "surrogateescape") if isinstance(text, str) else text
-    return '"' + "".join(chr(b) if 32 <= b < 127 and chr(b) not in '"\\?' else f"\\{b:03o}" for b in data) + '"'
+    return (
+        '"'
+        + "".join(chr(b) if 32 <= b < 127 and chr(b) not in '"\\?' else f"\\{b:03o}" for b in data)
+        + '"'
+    )
 
 
 def spell(node: tree.Expr) -> str:
@@ -23,7 +27,13 @@ def spell(node: tree.Expr) -> str:
         text = Printer(for_reading=True).expression(node)
     except CompileError:
         return "..."
-    return text[1:-1] if text.startswith("(") and isinstance(node, tree.Binary | tree.Deref | tree.Offset) and text.endswith(")") else text
+    return (
+        text[1:-1]
+        if text.startswith("(")
+        and isinstance(node, tree.Binary | tree.Deref | tree.Offset)
+        and text.endswith(")")
+        else text
+    )
 
 
 class Printer:
@@ -48,7 +58,9 @@ class Printer:
             case tree.String():
                 return quote(node.data[:-1])
             case tree.Name():
-                return self.names.get(node.variable) or node.variable.host_value or node.variable.name
+                return (
+                    self.names.get(node.variable) or node.variable.host_value or node.variable.name
+                )
             case tree.FunctionName():
                 return node.function.name
             case tree.Deref(pointer=tree.Offset(pointer=base, index=index)):
@@ -70,7 +82,9 @@ class Printer:
                 return show(node.operand) if decays else f"(&{show(node.operand)})"
             case tree.Convert():
                 implicit = isinstance(node.type, types.Arithmetic) and not self.for_reading
-                spelling = node.spelling or (str(types.unqualified(node.type)) if implicit else None)
+                spelling = node.spelling or (
+                    str(types.unqualified(node.type)) if implicit else None
+                )
                 return f"(({spelling}){show(node.operand)})" if spelling else show(node.operand)
             case tree.Unary():
                 return f"({node.op}{show(node.operand)})"
@@ -91,7 +105,10 @@ class Printer:
                 return f"{show(node.callee)}({', '.join(map(show, node.arguments))})"
             case tree.Sequence():
                 last = f"{show(node.value)};" if node.value else ""
-                return node.spelling or f"({{ {' '.join(map(self.statement, node.statements))} {last} }})"
+                return (
+                    node.spelling
+                    or f"({{ {' '.join(map(self.statement, node.statements))} {last} }})"
+                )
         raise CompileError("this expression is not supported in a clause", node.at)
 
     def statement(self, node: tree.Stmt) -> str:
@@ -107,12 +124,18 @@ class Printer:
                 initial = f" = {show(entries[0].value)}" if entries else ""
                 return f"{node.variable.type.spell(name)}{initial};"
             case tree.If():
-                otherwise = f" else {{ {self.statement(node.otherwise)} }}" if node.otherwise else ""
+                otherwise = (
+                    f" else {{ {self.statement(node.otherwise)} }}" if node.otherwise else ""
+                )
                 return f"if ({show(node.condition)}) {{ {self.statement(node.then)} }}{otherwise}"
             case tree.Loop(test_first=True):
                 init = " ".join(map(self.statement, node.init)) or ";"
-                condition, step = (show(part) if part else "" for part in (node.condition, node.step))
+                condition, step = (
+                    show(part) if part else "" for part in (node.condition, node.step)
+                )
                 return f"for ({init} {condition}; {step}) {self.statement(node.body)}"
+            case tree.Bind(address=tree.AddressOf(operand=copy)):
+                return f"{{ __auto_type {node.variable.name} = {show(copy)}; {self.statement(node.body)} }}"
             case tree.HostText() if self.host_text:
                 return self.host_text(node)
         raise CompileError("this statement is not supported in a clause", node.at)

@@ -17,7 +17,11 @@ def exported(unit: Unit) -> list[Prototype]:
         if chunk.body_start is None or not chunk.names or unit.source.marker_at(chunk.start).system:
             continue
         function = unit.find(chunk.names[0])
-        if not isinstance(function, tree.Function) or not function.external or "inline" in function.attributes:
+        if (
+            not isinstance(function, tree.Function)
+            or not function.external
+            or "inline" in function.attributes
+        ):
             continue
         try:
             parameters = unit.parameters_of(function)

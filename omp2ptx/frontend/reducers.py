@@ -29,22 +29,40 @@ def find(checker: Checker, operator: str, item: tree.Item) -> tree.Reducer:
     type_ = types.unqualified(reduced_type(item))
     names = ("omp_out", "omp_in", "omp_priv", "omp_orig")
     result, incoming, private, original = (tree.Variable(name, type_) for name in names)
-    reducer = tree.Reducer(operator, result, incoming, tree.Block([]), private, original, tree.Block([]))
+    reducer = tree.Reducer(
+        operator, result, incoming, tree.Block([]), private, original, tree.Block([])
+    )
     for directive in checker.declared("declare reduction"):
         if _applies(checker, directive, operator, type_):
             return _declared(checker, directive, reducer)
 
     integer_only = operator in ("&", "|", "^")
     real_only = operator in ("min", "max")
-    valid = types.Integer if integer_only else (types.Integer, types.Floating) if real_only else types.Arithmetic
+    valid = (
+        types.Integer
+        if integer_only
+        else (types.Integer, types.Floating)
+        if real_only
+        else types.Arithmetic
+    )
     if not (operator in _IDENTITIES or real_only) or not isinstance(type_, valid):
-        hint = f"; reduce a section, as in '{item.text}[0:n]'" if isinstance(type_, types.Pointer) else ""
-        raise CompileError(f"there is no reduction '{operator}' for the type '{type_}'{hint}", item.at)
+        hint = (
+            f"; reduce a section, as in '{item.text}[0:n]'"
+            if isinstance(type_, types.Pointer)
+            else ""
+        )
+        raise CompileError(
+            f"there is no reduction '{operator}' for the type '{type_}'{hint}", item.at
+        )
     identity: operators.Operand
     if real_only:
         better = binary("<" if operator == "min" else ">", incoming, result)
         combined = operators.conditional(better, incoming, result)
-        limits = (type_.maximum, type_.minimum) if isinstance(type_, types.Integer) else (math.inf, -math.inf)
+        limits = (
+            (type_.maximum, type_.minimum)
+            if isinstance(type_, types.Integer)
+            else (math.inf, -math.inf)
+        )
         identity = tree.Constant(type_, limits[operator == "max"])
     else:
         combined = binary("+" if operator == "-" else operator, result, incoming)
@@ -77,7 +95,9 @@ def _declared(checker: Checker, directive: Directive, reducer: tree.Reducer) -> 
         first = tree.Variable("first", reducer.private.type)
         initializer = tree.Initializer([])
         if tokens:
-            _, initializer = initializers.check(checker, first.type, checker.parser(tokens[2:]).initializer())
+            _, initializer = initializers.check(
+                checker, first.type, checker.parser(tokens[2:]).initializer()
+            )
         copy = tree.Evaluate(operators.assign(reducer.private, first))
         reducer.initialize = tree.Block([tree.Declare(first, initializer), copy])
         return reducer

@@ -44,6 +44,7 @@ class Checker:
     labels: dict[str, tree.Target] = field(default_factory=dict)
     bounds: list[tree.Stmt] = field(default_factory=list)  # array lengths yet to be computed
     in_prototype: bool = False
+    watched: dict[tree.Variable, dict[int, tree.Variable]] = field(default_factory=dict)
 
     @property
     def scope(self) -> Scope:

@@ -17,7 +17,12 @@ _DEVICE_TRAITS = {
     "isa": {"sm_75"},
     "vendor": {"nvidia"},
 }
-_HOST_TRAITS = {"kind": {"any", "host", "cpu"}, "arch": {platform.machine()}, "isa": set(), "vendor": set()}
+_HOST_TRAITS = {
+    "kind": {"any", "host", "cpu"},
+    "arch": {platform.machine()},
+    "isa": set(),
+    "vendor": set(),
+}
 _VENDORS = {"omp2ptx", "unknown"}
 
 
@@ -52,8 +57,10 @@ def match(checker: Checker, directive: Directive, selector: list[Token]) -> Matc
             raise CompileError(f"unknown selector set '{words[0]}'", directive.locate(tokens[0]))
         for index, (name, inside) in enumerate(traits):
             if inside and inside[0].value == "score":
-                score, inside = split_at(":", inside)[:2]  # noqa: PLW2901
-                result.score += constants.integer(expressions.from_tokens(checker, score[1:]), "a score")
+                score, inside = split_at(":", inside)[:2]
+                result.score += constants.integer(
+                    expressions.from_tokens(checker, score[1:]), "a score"
+                )
                 traits[index] = name, inside
         if not _SETS[words[0]](checker, directive, traits, result):
             return None
@@ -68,7 +75,9 @@ def choose_directives(checker: Checker, directive: Directive) -> list[Match]:
             found.directive = variant
             candidates.append(found)
     candidates = [*sorted(candidates, key=lambda found: -found.score), Match()]
-    last = next(i for i, found in enumerate(candidates) if not found.conditions + found.host_conditions)  # type: ignore[operator]
+    last = next(
+        i for i, found in enumerate(candidates) if not found.conditions + found.host_conditions
+    )  # type: ignore[operator]
     return candidates[: last + 1]
 
 
@@ -77,7 +86,9 @@ def best_variant(checker: Checker, name: str) -> Variant | None:
     for variant in checker.unit.directives.variants.get(name, ()):
         found = match(checker, variant.directive, variant.selector)
         if found and (found.conditions or found.host_conditions):
-            raise CompileError("a variant's selector must be known at compile time", variant.directive.at)
+            raise CompileError(
+                "a variant's selector must be known at compile time", variant.directive.at
+            )
         if found and found.score > best_score:
             best, best_score = variant, found.score
     return best
@@ -139,7 +150,9 @@ def _target_device(checker: Checker, directive: Directive, traits: _Traits, resu
 def _implementation(checker: Checker, directive: Directive, traits: _Traits, result: Match) -> bool:
     required = checker.unit.directives.requirements
     for name, inside in traits:
-        offered = {"vendor": _VENDORS, "extension": set(), "requires": set(required)}.get(name.value)
+        offered = {"vendor": _VENDORS, "extension": set(), "requires": set(required)}.get(
+            name.value
+        )
         if offered is None:  # a requirement named as a trait
             if name.value not in required or _properties(inside) - {required[name.value]}:
                 return False

@@ -8,7 +8,16 @@ from dataclasses import replace
 from pycparser import c_ast
 
 from omp2ptx.diagnostics import CompileError
-from omp2ptx.frontend import clauses, declarations, expressions, operators, selectors, syntax, tree, types
+from omp2ptx.frontend import (
+    clauses,
+    declarations,
+    expressions,
+    operators,
+    selectors,
+    syntax,
+    tree,
+    types,
+)
 from omp2ptx.frontend.directives import UNROLL_PRAGMA, Directive
 from omp2ptx.frontend.scope import Checker
 from omp2ptx.frontend.syntax import Node
@@ -32,7 +41,9 @@ def block(checker: Checker, node: Node) -> tree.Block:
         items = []
         for item in node.block_items or ():
             is_declaration = isinstance(item, c_ast.Decl | c_ast.Typedef)
-            items += declarations.declare(checker, item) if is_declaration else [check(checker, item)]
+            items += (
+                declarations.declare(checker, item) if is_declaration else [check(checker, item)]
+            )
         return tree.Block(items, at=node.coord)
 
 
@@ -82,7 +93,9 @@ def _unrolled(checker: Checker, directive: Directive, body: Node) -> tree.Stmt:
         return replace(loop, unroll=0)
     if directive.argument[0].value == "nounroll":
         return replace(loop, unroll=1)
-    factor = expressions.integer(checker, checker.parser(directive.argument).expression(), "the factor")
+    factor = expressions.integer(
+        checker, checker.parser(directive.argument).expression(), "the factor"
+    )
     return replace(loop, unroll=max(factor, 1))
 
 
@@ -143,7 +156,9 @@ def _labeled(checker: Checker, node: syntax.Labeled) -> tree.Stmt:
             for bound in (node.label.low, node.label.high)
         )
         label = tree.Case(low, high, at=node.coord)
-    return tree.Block([label] if node.statement is None else [label, check(checker, node.statement)])
+    return tree.Block(
+        [label] if node.statement is None else [label, check(checker, node.statement)]
+    )
 
 
 def _local_labels(checker: Checker, node: syntax.LocalLabels) -> tree.Stmt:

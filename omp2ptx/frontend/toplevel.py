@@ -25,7 +25,20 @@ _BRACE = re.compile(
 )
 _TAG_KEYWORDS = ("struct", "union", "enum")
 _TYPE_KINDS = frozenset(
-    "VOID _BOOL CHAR SHORT INT LONG FLOAT DOUBLE _COMPLEX SIGNED UNSIGNED __INT128".split()
+    [
+        "VOID",
+        "_BOOL",
+        "CHAR",
+        "SHORT",
+        "INT",
+        "LONG",
+        "FLOAT",
+        "DOUBLE",
+        "_COMPLEX",
+        "SIGNED",
+        "UNSIGNED",
+        "__INT128",
+    ]
 )
 _TYPE_OPERATORS = frozenset(("TYPEOF", "TYPEOF_UNQUAL", "_ATOMIC", "_BITINT"))
 _IGNORED = frozenset(("__attribute__", "__attribute", "_Alignas", "alignas", "_Static_assert"))
@@ -110,7 +123,9 @@ def find_names(words: list[str], kinds: dict[str, str], chunk: Chunk) -> None:
             saw_type = True
         elif kind == "ID" and not named and word != "__extension__":
             after = words[index : index + 2]
-            implicit_int = after[:1] in (["="], [","], []) or (after[:1] == ["("] and "*" not in after)
+            implicit_int = after[:1] in (["="], [","], []) or (
+                after[:1] == ["("] and "*" not in after
+            )
             if saw_type or (implicit_int and not chunk.is_typedef and chunk.body_start is not None):
                 chunk.names.append(decode_identifier(word))
                 named = True

@@ -122,11 +122,19 @@ def escaping_variables(node: tree.Node) -> set[tree.Variable]:
     """The variables whose address the node takes, other than to index them or to bind them."""
     direct: set[tree.Node] = set()
     found = set()
+    aliases = []
     for inner in walk(node):
         if isinstance(inner, tree.Deref):
             direct.add(base_pointer(inner.pointer))
-        elif isinstance(inner, tree.AddressOf) and inner not in direct:
-            found.add(root_variable(inner.operand))
+        elif isinstance(inner, tree.Bind) and isinstance(inner.address, tree.AddressOf):
+            direct.add(inner.address)
+            aliases.append((inner.variable, root_variable(inner.address.operand)))
+        elif isinstance(inner, tree.AddressOf):
+            found |= set() if inner in direct else {root_variable(inner.operand)}
+            direct.discard(inner)  # the node may be shared with a place that does let it escape
+    for variable, storage in reversed(aliases):
+        if variable in found:
+            found.add(storage)
     return {variable for variable in found if variable}
 
 

@@ -90,7 +90,11 @@ class Integer(Arithmetic):
         return 1 if self == BOOL else (1 << self.bits - self.signed) - 1
 
     def wrap(self, value: int) -> int:
-        return int(value != 0) if self == BOOL else (value - self.minimum) % (1 << self.bits) + self.minimum
+        return (
+            int(value != 0)
+            if self == BOOL
+            else (value - self.minimum) % (1 << self.bits) + self.minimum
+        )
 
 
 @dataclass(frozen=True)
@@ -118,7 +122,9 @@ class Pointer(Type):
 
     def spell(self, declarator: str = "") -> str:
         inner = "*" + " ".join([*sorted(self.qualifiers), declarator]).strip()
-        return self.target.spell(f"({inner})" if isinstance(self.target, Array | Function) else inner)
+        return self.target.spell(
+            f"({inner})" if isinstance(self.target, Array | Function) else inner
+        )
 
 
 @dataclass(frozen=True)
@@ -217,7 +223,11 @@ class Record(Type):
             if member.name == name:
                 return [member]
             anonymous = member.name is None and isinstance(member.type, Record)
-            if anonymous and isinstance(member.type, Record) and (rest := member.type.path_to(name)):
+            if (
+                anonymous
+                and isinstance(member.type, Record)
+                and (rest := member.type.path_to(name))
+            ):
                 return [member, *rest]
         return None
 
@@ -230,13 +240,19 @@ class Record(Type):
 
 VOID = Void()
 BOOL = Integer("_Bool", 1, 0, False)
-SIGNED_CHAR, UNSIGNED_CHAR = Integer("signed char", 1, 1, True), Integer("unsigned char", 1, 1, False)
+SIGNED_CHAR, UNSIGNED_CHAR = (
+    Integer("signed char", 1, 1, True),
+    Integer("unsigned char", 1, 1, False),
+)
 SHORT, UNSIGNED_SHORT = Integer("short", 2, 2, True), Integer("unsigned short", 2, 2, False)
 INT, UNSIGNED = Integer("int", 4, 3, True), Integer("unsigned", 4, 3, False)
 LONG, UNSIGNED_LONG = Integer("long", 8, 4, True), Integer("unsigned long", 8, 4, False)
 LONG_LONG = Integer("long long", 8, 5, True)
 UNSIGNED_LONG_LONG = Integer("unsigned long long", 8, 5, False)
-INT128, UNSIGNED_INT128 = Integer("__int128", 16, 6, True), Integer("unsigned __int128", 16, 6, False)
+INT128, UNSIGNED_INT128 = (
+    Integer("__int128", 16, 6, True),
+    Integer("unsigned __int128", 16, 6, False),
+)
 BFLOAT16 = Floating("__bf16", 2, 10, 8, 127)
 HALF = Floating("_Float16", 2, 11, 11, 15)
 FLOAT = Floating("float", 4, 12, 24, 127)
@@ -298,7 +314,9 @@ def is_aggregate(type_: Type) -> bool:
 
 
 def is_variable_length(type_: Type) -> bool:
-    return isinstance(type_, Array) and (type_.bound is not None or is_variable_length(type_.element))
+    return isinstance(type_, Array) and (
+        type_.bound is not None or is_variable_length(type_.element)
+    )
 
 
 def is_complete(type_: Type) -> bool:

@@ -9,7 +9,15 @@ from functools import cache, cached_property
 from pycparser import c_ast
 
 from omp2ptx.diagnostics import CompileError
-from omp2ptx.frontend import clauses, declarations, file_directives, statements, toplevel, tree, types
+from omp2ptx.frontend import (
+    clauses,
+    declarations,
+    file_directives,
+    statements,
+    toplevel,
+    tree,
+    types,
+)
 from omp2ptx.frontend.lexer import Lexer, Token
 from omp2ptx.frontend.parser import Parser
 from omp2ptx.frontend.scope import Checker, Scope, Symbol
@@ -24,7 +32,13 @@ _PACK = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+pack[ \t]*\((.*)\)", re.MULTILINE
 class Unit:
     """`library` is the device library, which is itself a unit with `is_library` set."""
 
-    def __init__(self, source: Source, settings: Settings, library: Unit | None = None, is_library: bool = False) -> None:
+    def __init__(
+        self,
+        source: Source,
+        settings: Settings,
+        library: Unit | None = None,
+        is_library: bool = False,
+    ) -> None:
         self.source = source
         self.settings = settings
         self.library = library
@@ -65,13 +79,19 @@ class Unit:
                 self._declare(chunk)
             else:  # a pointer to it must not need its members
                 keyword = "union" if re.search(rf"\bunion\s+{re.escape(tag)}\b", text) else "struct"
-                definition = types.RecordDefinition(keyword, tag, load=lambda: self._declare(chunk, strict=True))
+                definition = types.RecordDefinition(
+                    keyword, tag, load=lambda: self._declare(chunk, strict=True)
+                )
                 self.scope.tags[tag] = types.Record(definition)
         return self.scope.tags.get(tag)
 
     def library_function(self, name: str) -> tree.Function | None:
         found = (self.library or self).find(name)
-        return found if isinstance(found, tree.Function) and (self.library or self.is_library) else None
+        return (
+            found
+            if isinstance(found, tree.Function) and (self.library or self.is_library)
+            else None
+        )
 
     def device_function(self, function: tree.Function) -> tree.Function:
         """The device library's function of that name, unless the user defines one."""
@@ -82,6 +102,12 @@ class Unit:
         """The parameters in a function's definition, found without checking its body."""
         chunk, checker = self._heads[function], Checker(self, scopes=[Scope()])
         return declarations.declare_parameters(checker, self._parse_head(chunk)[0])[0]
+
+    def parameter_names(self, function: tree.Function) -> list[str | None]:
+        """As the function's first declaration has them."""
+        node = self._parse_head(self.chunks_declaring(function.name)[0])[0]
+        listed = getattr(node, "decl", node).type.args
+        return [getattr(parameter, "name", None) for parameter in listed.params] if listed else []
 
     def parse(self, chunk: Chunk) -> list[Node]:
         return self._parser(self.lexer.tokens(chunk.start, chunk.end)).declarations()
@@ -99,7 +125,12 @@ class Unit:
                 saved.append(current)
             elif words[:1] == ["pop"]:
                 current = saved.pop() if saved else 0
-            changes.append((match.start(), int(words[-1]) if words and words[-1].isdigit() else current * bool(words)))
+            changes.append(
+                (
+                    match.start(),
+                    int(words[-1]) if words and words[-1].isdigit() else current * bool(words),
+                )
+            )
         return changes
 
     def _parser(self, tokens: list[Token]) -> Parser:
@@ -141,7 +172,9 @@ class Unit:
         if name in self.directives.thread_variables:
             variable.storage = tree.Storage.THREAD_LOCAL
         for directive in self.directives.others:
-            if directive.name == "allocate" and any(t.value == name for t in directive.argument or ()):
+            if directive.name == "allocate" and any(
+                t.value == name for t in directive.argument or ()
+            ):
                 if alignment := clauses.check(Checker(self), directive).value("align"):
                     variable.aligned = clauses.positive_constant(alignment, "align")
 
@@ -156,9 +189,13 @@ class Unit:
         @cache
         def define() -> tree.Definition:
             (whole,) = self.parse(chunk)
-            checker = Checker(self, False, function.name, function.type.result, [Scope()], ("target",))
+            checker = Checker(
+                self, False, function.name, function.type.result, [Scope()], ("target",)
+            )
             parameters, entry = declarations.declare_parameters(checker, whole)
-            return tree.Definition(parameters, tree.Block([*entry, statements.block(checker, whole.body)]))
+            return tree.Definition(
+                parameters, tree.Block([*entry, statements.block(checker, whole.body)])
+            )
 
         function.definition, function.at = define, node.coord
         self._heads[function] = chunk

@@ -1,0 +1,114 @@
+"""The calling convention of device code, and the operations that have names but no function.
+
+A function's parameters are: the OpenMP context; where to put an aggregate result; its own, with
+aggregates by address; and for a variadic function a buffer of the rest, laid out as vprintf wants.
+A function with an `asm` label is native instead: an LLVM intrinsic, a libdevice function, a system
+call, or after "ptx:" an instruction.
+"""
+
+from __future__ import annotations
+
+from omp2ptx.codegen import arithmetic, atomics, expressions, ir, memory
+from omp2ptx.codegen.frame import Frame
+from omp2ptx.codegen.ir import Value
+from omp2ptx.codegen.memory import Place
+from omp2ptx.frontend import layout, tree, types
+
+_CONSTRAINTS = {"i16": "h", "i32": "r", "i64": "l", "ptr": "l", "float": "f", "double": "d"}
+
+
+def signature(type_: types.Function) -> tuple[str, list[str]]:
+    """The LLVM types of a function's result and parameters."""
+    indirect = types.is_aggregate(type_.result)
+    parameters = [
+        "i32",
+        *["ptr"] * indirect,
+        *map(ir.type_of, type_.parameters),
+        *["ptr"] * type_.variadic,
+    ]
+    return "void" if indirect else ir.type_of(type_.result), parameters
+
+
+def call(frame: Frame, node: tree.Call) -> Value:
+    callee = node.callee
+    type_ = callee.type.target if isinstance(callee.type, types.Pointer) else callee.type
+    assert isinstance(type_, types.Function)
+    values = [expressions.value(frame, argument) for argument in node.arguments]
+    if isinstance(callee, tree.FunctionName) and callee.function.label:
+        return _native(frame, callee.function.label, node.type, values)
+    target = expressions.value(frame, callee)
+    if not isinstance(callee, tree.FunctionName):
+        frame.module.declare("__omp2ptx_device_function", "ptr", ["ptr"])
+        target = frame.out.value("ptr", f"call ptr @__omp2ptx_device_function({target})")
+    if type_.variadic:
+        fixed = len(type_.parameters)
+        values[fixed:] = [_pack(frame, node.arguments[fixed:], values[fixed:])]
+    frame.locate(node.at)
+    result = [frame.temporary(node.type)] if types.is_aggregate(node.type) else []
+    name = "void" if result else ir.type_of(node.type)
+    listed = ", ".join(map(str, [frame.context(), *result, *values]))
+    returned = frame.out.value(name, f"call {name} {target.text}({listed}) convergent")
+    return result[0] if result else returned
+
+
+def _native(frame: Frame, label: str, type_: types.Type, values: list[Value]) -> Value:
+    result = ir.type_of(type_)
+    if not label.startswith("ptx:"):
+        return frame.intrinsic(result, label, *values)
+    constraints = [f"={_CONSTRAINTS[result]}"] if result != "void" else []
+    constraints += [_CONSTRAINTS[value.type] for value in values] + ["~{memory}"]
+    template = f'{ir.quote(label.removeprefix("ptx:"))}, "{",".join(constraints)}"'
+    return frame.out.value(
+        result, f"call {result} asm sideeffect {template}({', '.join(map(str, values))}) convergent"
+    )
+
+
+def _pack(frame: Frame, arguments: list[tree.Expr], values: list[Value]) -> Value:
+    if not arguments:
+        return ir.NULL
+    record = layout.struct_of("arguments", [("", argument.type) for argument in arguments])
+    buffer = Place(
+        frame.out.alloca(record.size or 0, max(8, record.alignment)),
+        record,
+        max(8, record.alignment),
+    )
+    for field, value in zip(record.fields, values, strict=True):
+        memory.store(
+            frame, memory.part_of(frame, buffer, types.unqualified(field.type), field.offset), value
+        )
+    return buffer.address
+
+
+def primitive(frame: Frame, node: tree.Primitive) -> Value:
+    out = frame.out
+    values = [expressions.value(frame, argument) for argument in node.arguments]
+    match node.name.split():
+        case ["fence", order]:
+            atomics.fence(frame, order)
+        case ["trap"]:
+            frame.intrinsic("void", "llvm.trap")
+        case ["bits"]:
+            return out.value(
+                ir.type_of(node.type), f"bitcast {values[0]} to {ir.type_of(node.type)}"
+            )
+        case ["complex"]:
+            return arithmetic.join(frame, *values)
+        case ["copy", alignment]:
+            target, source = (Place(address, types.VOID, int(alignment)) for address in values[:2])
+            memory.copy(frame, target, source, values[2])
+        case ["fill"]:
+            frame.intrinsic("void", "llvm.memset.p0.i64", *values, Value("i1", "false"))
+        case ["alloca"]:
+            size = arithmetic.convert(frame, values[0], node.arguments[0].type, types.SIZE)
+            return frame.call_library("__omp2ptx_alloca", frame.release_slot(), size)
+        case ["va_start"]:
+            out.do(f"store {frame.variadic}, {values[0]}")
+        case ["va_arg"]:
+            alignment = node.type.alignment
+            cursor = out.offset(out.value("ptr", f"load ptr, {values[0]}"), alignment - 1)
+            address = frame.intrinsic("ptr", "llvm.ptrmask.p0.i64", cursor, ir.integer(-alignment))
+            out.do(f"store {out.offset(address, node.type.size or 0)}, {values[0]}")
+            return memory.load(frame, Place(address, node.type, alignment))
+        case _:
+            raise AssertionError(f"unknown primitive '{node.name}'")
+    return ir.NOTHING

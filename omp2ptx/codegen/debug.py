@@ -1,0 +1,46 @@
+"""Line tables, which become `.loc` directives for profilers and the simulator."""
+
+from __future__ import annotations
+
+from omp2ptx.codegen.ir import quote
+from omp2ptx.frontend.source import Location
+
+
+class Metadata:
+    def __init__(self, path: str) -> None:
+        self._nodes: dict[str, str] = {}
+        self._unit = self.node(
+            f"distinct !DICompileUnit(language: DW_LANG_C11, file: {self._file(path)}, "
+            'producer: "omp2ptx", isOptimized: true, emissionKind: DebugDirectivesOnly)'
+        )
+        self._version = self.node('!{i32 2, !"Debug Info Version", i32 3}')
+
+    def node(self, text: str) -> str:
+        return self._nodes.setdefault(text, f"!{len(self._nodes)}")
+
+    def subprogram(self, name: str, symbol: str, at: Location) -> str:
+        signature = self.node("!DISubroutineType(types: !{})")
+        return self.node(
+            f"distinct !DISubprogram(name: {quote(name)}, linkageName: {quote(symbol)}, "
+            f"file: {self._file(at.file)}, line: {at.line}, type: {signature}, "
+            f"spFlags: DISPFlagDefinition | DISPFlagOptimized, unit: {self._unit})"
+        )
+
+    def location(self, subprogram: str, at: Location) -> str:
+        """The suffix that places an instruction."""
+        scope = self.node(
+            f"!DILexicalBlockFile(scope: {subprogram}, file: {self._file(at.file)}, discriminator: 0)"
+        )
+        return f", !dbg {self.node(f'!DILocation(line: {at.line}, scope: {scope})')}"
+
+    def loop(self, unroll: int) -> str:
+        hints = {0: 'enable"', 1: 'disable"'}
+        hint = self.node('!{!"llvm.loop.unroll.' + hints.get(unroll, f'count", i32 {unroll}') + "}")
+        return self.node(f"distinct !{{!{len(self._nodes)}, {hint}}}")
+
+    def text(self) -> str:
+        lines = [f"!llvm.dbg.cu = !{{{self._unit}}}", f"!llvm.module.flags = !{{{self._version}}}"]
+        return "\n".join(lines + [f"{name} = {text}" for text, name in self._nodes.items()])
+
+    def _file(self, path: str) -> str:
+        return self.node(f'!DIFile(filename: {quote(path)}, directory: "")')

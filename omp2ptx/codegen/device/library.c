@@ -1,0 +1,12 @@
+/* The device library, as one translation unit. omp2ptx compiles it; no host compiler does. */
+#include "primitives.h"
+
+#include "memory.c"
+#include "team.c"
+#include "worksharing.c"
+#include "locks.c"
+#include "omp_api.c"
+#include "allocators.c"
+#include "libc.c"
+#include "math.c"
+#include "complex.c"

@@ -1,0 +1,90 @@
+/* <math.h>: an instruction where there is one, else NVIDIA's libdevice. */
+
+/* Defines `name` and `namef`. T stands for the floating type in the result and the parameters. */
+#define WRAP(name, result, parameters, arguments, label, label_f)      \
+    WRAP_ONE(double, name, result, parameters, arguments, label)       \
+    WRAP_ONE(float, name##f, result, parameters, arguments, label_f)
+#define WRAP_ONE(T, name, result, parameters, arguments, label)        \
+    result(T) __native_##name parameters(T) __asm__(label);            \
+    INLINE result(T) name parameters(T) { return __native_##name arguments; }
+
+#define SAME(T) T
+#define INT(T) int
+#define LONG_LONG(T) long long
+#define VOID(T) void
+#define X(T) (T x)
+#define X_Y(T) (T x, T y)
+#define X_Y_Z(T) (T x, T y, T z)
+#define X_INT(T) (T x, int y)
+#define INT_X(T) (int x, T y)
+#define X_INT_OUT(T) (T x, int *y)
+#define X_OUT(T) (T x, T *y)
+#define X_OUT_OUT(T) (T x, T *y, T *z)
+#define X_Y_INT_OUT(T) (T x, T y, int *z)
+
+#define LIBDEVICE(name, result, parameters, arguments) \
+    WRAP(name, result, parameters, arguments, "__nv_" #name, "__nv_" #name "f")
+#define INSTRUCTION(name, intrinsic, parameters, arguments) \
+    WRAP(name, SAME, parameters, arguments, "llvm." intrinsic ".f64", "llvm." intrinsic ".f32")
+#define UNARY(name) LIBDEVICE(name, SAME, X, (x))
+#define BINARY(name) LIBDEVICE(name, SAME, X_Y, (x, y))
+
+INSTRUCTION(fabs, "fabs", X, (x))
+INSTRUCTION(sqrt, "sqrt", X, (x))
+INSTRUCTION(floor, "floor", X, (x))
+INSTRUCTION(ceil, "ceil", X, (x))
+INSTRUCTION(trunc, "trunc", X, (x))
+INSTRUCTION(rint, "rint", X, (x))
+INSTRUCTION(nearbyint, "nearbyint", X, (x))
+INSTRUCTION(roundeven, "roundeven", X, (x))
+INSTRUCTION(fmin, "minnum", X_Y, (x, y))
+INSTRUCTION(fmax, "maxnum", X_Y, (x, y))
+INSTRUCTION(copysign, "copysign", X_Y, (x, y))
+INSTRUCTION(fma, "fma", X_Y_Z, (x, y, z))
+
+UNARY(sin) UNARY(cos) UNARY(tan) UNARY(asin) UNARY(acos) UNARY(atan) UNARY(sinpi) UNARY(cospi)
+UNARY(sinh) UNARY(cosh) UNARY(tanh) UNARY(asinh) UNARY(acosh) UNARY(atanh)
+UNARY(exp) UNARY(exp2) UNARY(exp10) UNARY(expm1)
+UNARY(log) UNARY(log2) UNARY(log10) UNARY(log1p) UNARY(logb)
+UNARY(cbrt) UNARY(rsqrt) UNARY(round) UNARY(erf) UNARY(erfc) UNARY(tgamma) UNARY(lgamma)
+UNARY(j0) UNARY(j1) UNARY(y0) UNARY(y1)
+BINARY(atan2) BINARY(hypot) BINARY(fmod) BINARY(remainder) BINARY(fdim) BINARY(nextafter)
+LIBDEVICE(ldexp, SAME, X_INT, (x, y))
+LIBDEVICE(scalbn, SAME, X_INT, (x, y))
+LIBDEVICE(jn, SAME, INT_X, (x, y))
+LIBDEVICE(yn, SAME, INT_X, (x, y))
+LIBDEVICE(frexp, SAME, X_INT_OUT, (x, y))
+LIBDEVICE(modf, SAME, X_OUT, (x, y))
+LIBDEVICE(sincos, VOID, X_OUT_OUT, (x, y, z))
+LIBDEVICE(remquo, SAME, X_Y_INT_OUT, (x, y, z))
+LIBDEVICE(ilogb, INT, X, (x))
+LIBDEVICE(llrint, LONG_LONG, X, (x))
+LIBDEVICE(llround, LONG_LONG, X, (x))
+
+#define DERIVED(T, f)                                                                        \
+    T __native_pow##f(T, T) __asm__("__nv_pow" #f);                                          \
+    /* Squares are common, and the product is the correctly rounded result. */               \
+    INLINE T pow##f(T x, T y) { return y == 2 ? x * x : __native_pow##f(x, y); }             \
+    long lrint##f(T x) { return llrint##f(x); }                                              \
+    long lround##f(T x) { return llround##f(x); }                                            \
+    T scalbln##f(T x, long n) { return scalbn##f(x, n > 99999 ? 99999 : n < -99999 ? -99999 : n); } \
+    T nan##f(const char *tag) { return __builtin_nan##f(""); }                               \
+    T drem##f(T x, T y) { return remainder##f(x, y); }                                       \
+    int isnan##f(T x) { return __builtin_isnan(x); }                                         \
+    int isinf##f(T x) { return __builtin_isinf_sign(x); }                                    \
+    int finite##f(T x) { return __builtin_isfinite(x); }                                     \
+    int __isnan##f(T x) { return __builtin_isnan(x); }                                       \
+    int __isinf##f(T x) { return __builtin_isinf_sign(x); }                                  \
+    int __finite##f(T x) { return __builtin_isfinite(x); }                                   \
+    int __signbit##f(T x) { return __builtin_signbit(x); }                                   \
+    int __fpclassify##f(T x) { return __builtin_fpclassify(0, 1, 4, 3, 2, x); }              \
+    T __builtin_powi##f(T x, int n)                                                          \
+    {                                                                                        \
+        T result = 1;                                                                        \
+        for (unsigned left = n < 0 ? -(unsigned)n : n; left; left /= 2, x *= x)              \
+            if (left % 2)                                                                    \
+                result *= x;                                                                 \
+        return n < 0 ? 1 / result : result;                                                  \
+    }
+DERIVED(double, )
+DERIVED(float, f)

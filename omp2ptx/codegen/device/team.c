@@ -1,0 +1,183 @@
+/* Teams: fork and join, barriers, and the steps of a reduction.
+ *
+ * In a team region thread 0 runs the sequential code while the block's other threads wait for a
+ * parallel region to run. Every thread of the block takes part in every barrier, so a team can
+ * have any size: those that a region leaves idle just pass each barrier until it ends.
+ */
+
+typedef void __omp2ptx_body(void *captures);
+
+TEAM_SHARED struct {
+    __omp2ptx_body *body; /* null when the team is done */
+    void *captures;
+    unsigned context;
+    unsigned requested_threads; /* by omp_set_num_threads */
+} __omp2ptx_work;
+
+TEAM_SHARED void *__omp2ptx_mailbox;
+
+INLINE int omp_get_num_threads(void)
+{
+    return __omp2ptx_context & CONTEXT_IN_TEAM ? __omp2ptx_context & CONTEXT_THREADS : 1;
+}
+
+INLINE int omp_get_thread_num(void)
+{
+    return __omp2ptx_context & CONTEXT_IN_TEAM ? __omp2ptx_thread() : 0;
+}
+
+/* ---- Contexts ---- */
+
+static INLINE unsigned team_context(unsigned outer, unsigned threads)
+{
+    unsigned level = outer / CONTEXT_LEVEL % 256 + 1;
+    return threads | CONTEXT_IN_TEAM | level * CONTEXT_LEVEL | level * CONTEXT_TEAM_LEVEL;
+}
+
+/* That of a parallel region that this thread runs alone. */
+INLINE unsigned __omp2ptx_serial_context(void)
+{
+    unsigned cleared = CONTEXT_IN_TEAM | CONTEXT_CAN_FORK | CONTEXT_IN_TASK | CONTEXT_IN_FINAL;
+    return (__omp2ptx_context & ~cleared) + CONTEXT_LEVEL;
+}
+
+/* That of a parallel region made of the whole block. */
+INLINE unsigned __omp2ptx_block_context(void)
+{
+    return team_context(0, __omp2ptx_threads());
+}
+
+INLINE unsigned __omp2ptx_task_context(int final)
+{
+    return __omp2ptx_context | CONTEXT_IN_TASK | (final ? CONTEXT_IN_FINAL : 0);
+}
+
+/* ---- Fork and join ---- */
+
+/* Sets the team up, and returns its main thread's context. */
+INLINE unsigned __omp2ptx_start_team(void)
+{
+    __omp2ptx_work.requested_threads = __omp2ptx_threads();
+    __omp2ptx_pool_used = 0;
+    return CONTEXT_CAN_FORK;
+}
+
+INLINE void __omp2ptx_end_team(void)
+{
+    __omp2ptx_work.body = NULL;
+    __omp2ptx_count_at_barrier(0);
+}
+
+/* Starts the other threads on `body`, and returns the context in which to run it here too.
+ * `threads` is 0 where no clause says. */
+INLINE unsigned __omp2ptx_fork(__omp2ptx_body *body, void *captures, long threads)
+{
+    if (!(__omp2ptx_context & CONTEXT_CAN_FORK))
+        return __omp2ptx_serial_context();
+    if (threads < 1)
+        threads = __omp2ptx_work.requested_threads;
+    if (threads > __omp2ptx_threads())
+        threads = __omp2ptx_threads();
+    if (threads == 1)
+        return __omp2ptx_serial_context();
+    __omp2ptx_work.body = body;
+    __omp2ptx_work.captures = captures;
+    unsigned context = __omp2ptx_work.context = team_context(__omp2ptx_context, threads);
+    __omp2ptx_count_at_barrier(0);
+    return context;
+}
+
+/* Waits for the main thread. Null means that the team is done. */
+INLINE __omp2ptx_body *__omp2ptx_await_work(void)
+{
+    __omp2ptx_count_at_barrier(0);
+    return __omp2ptx_work.body;
+}
+
+INLINE void *__omp2ptx_work_captures(void) { return __omp2ptx_work.captures; }
+INLINE unsigned __omp2ptx_work_context(void) { return __omp2ptx_work.context; }
+INLINE int __omp2ptx_has_work(void) { return omp_get_thread_num() < omp_get_num_threads(); }
+
+/* Ends the parallel region whose context this is. Threads that have finished count at the
+ * barrier; where only some have, the others are at a barrier that will stop the kernel. */
+INLINE void __omp2ptx_join(void)
+{
+    if (__omp2ptx_context & CONTEXT_IN_TEAM)
+        while (__omp2ptx_count_at_barrier(__omp2ptx_has_work()) != omp_get_num_threads())
+            ;
+}
+
+INLINE void __omp2ptx_barrier(const char *file, unsigned line)
+{
+    if (__omp2ptx_context & CONTEXT_IN_TEAM && __omp2ptx_count_at_barrier(0))
+        __omp2ptx_stop("every thread of the team reaches this barrier", file, line);
+}
+
+/* A barrier that the compiler knows every thread to reach. */
+INLINE void __omp2ptx_synchronize(void)
+{
+    if (__omp2ptx_context & CONTEXT_IN_TEAM)
+        __omp2ptx_count_at_barrier(0);
+}
+
+/* Gives every thread of the team the pointer that thread 0 passes. */
+INLINE void *__omp2ptx_broadcast(void *pointer)
+{
+    if (!(__omp2ptx_context & CONTEXT_IN_TEAM))
+        return pointer;
+    if (omp_get_thread_num() == 0)
+        __omp2ptx_mailbox = pointer;
+    __omp2ptx_synchronize();
+    pointer = __omp2ptx_mailbox;
+    __omp2ptx_synchronize();
+    return pointer;
+}
+
+/* ---- Reductions ---- */
+
+/* How many of the team's threads are in this thread's warp. */
+static INLINE unsigned lanes(void)
+{
+    unsigned from_here = omp_get_num_threads() - omp_get_thread_num() / WARP * WARP;
+    return from_here < WARP ? from_here : WARP;
+}
+
+/* Copies the object at `source` of the thread `distance` above this one to `target`, which is a
+ * whole number of words. Returns whether there is such a thread in this warp. */
+INLINE int __omp2ptx_shuffle_down(void *target, const void *source, size_t bytes, unsigned distance)
+{
+    if (!(__omp2ptx_context & CONTEXT_IN_TEAM))
+        return 0;
+    unsigned mask = ~0u >> (WARP - lanes());
+    for (size_t offset = 0; offset < bytes; offset += 4)
+        *(unsigned *)(target + offset) =
+            __omp2ptx_shuffle_down_word(mask, *(const unsigned *)(source + offset), distance, WARP - 1);
+    return omp_get_thread_num() % WARP + distance < lanes();
+}
+
+/* Gives thread 0's value of `bytes` bytes at `object` to the whole team, a word at a time. */
+INLINE void __omp2ptx_broadcast_bytes(void *object, size_t bytes)
+{
+    for (size_t offset = 0; offset < bytes; offset += sizeof(void *)) {
+        size_t count = bytes - offset < sizeof(void *) ? bytes - offset : sizeof(void *), word = 0;
+        for (size_t i = 0; omp_get_thread_num() == 0 && i < count; i++)
+            word |= (size_t)((unsigned char *)object)[offset + i] << 8 * i;
+        word = (size_t)__omp2ptx_broadcast((void *)word);
+        for (size_t i = 0; omp_get_thread_num() != 0 && i < count; i++)
+            ((unsigned char *)object)[offset + i] = word >> 8 * i;
+    }
+}
+
+/* Called by the whole block once its partial results are stored. In the last block to get here
+ * it returns true, and every block's results can be read. `arrived` starts and ends at zero. */
+INLINE int __omp2ptx_is_last_block(unsigned *arrived)
+{
+    int last = 0;
+    __omp2ptx_count_at_barrier(0);
+    if (__omp2ptx_thread() == 0) {
+        last = __atomic_fetch_add(arrived, 1, __ATOMIC_ACQ_REL) == __omp2ptx_blocks() - 1;
+        if (last)
+            __atomic_store_n(arrived, 0, __ATOMIC_RELAXED);
+    }
+    return __omp2ptx_count_at_barrier(last);
+}

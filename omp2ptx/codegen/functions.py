@@ -1,0 +1,67 @@
+"""Translates a whole function or kernel: its head, its entry and its return."""
+
+from __future__ import annotations
+
+from omp2ptx.codegen import ir, memory, statements
+from omp2ptx.codegen.frame import Frame
+from omp2ptx.codegen.ir import Value
+from omp2ptx.codegen.memory import Place
+from omp2ptx.frontend import tree, types
+
+_ATTRIBUTES = {"always_inline": "alwaysinline", "noinline": "noinline"}
+
+
+def define(frame: Frame, linkage: str) -> str:
+    routine, out = frame.routine, frame.out
+    head: list[str] = []
+
+    def parameter(type_: str, attributes: str = "") -> Value:
+        name = "%" + out.fresh("argument")
+        head.append(
+            f"{type_} noundef {attributes}{name}" if routine.is_kernel else f"{type_} {name}"
+        )
+        return Value(type_, name)
+
+    if not routine.is_kernel:
+        frame.addresses[tree.CONTEXT] = out.alloca(4, 4)
+        out.do(f"store {parameter('i32')}, {frame.addresses[tree.CONTEXT]}")
+    by_address = types.is_aggregate(routine.result)
+    result = "void" if by_address else ir.type_of(routine.result)
+    frame.result = parameter("ptr") if by_address else frame.temporary(routine.result)
+    for variable in routine.allocated_on_entry:
+        frame.allocate(variable, ir.integer(variable.type.size or 0))
+    for variable in routine.parameters:
+        value = parameter(ir.type_of(variable.type), "noalias " * (variable in routine.unaliased))
+        if variable not in routine.allocated_on_entry:
+            frame.allocate(variable, ir.integer(variable.type.size or 0))
+        memory.store(
+            frame,
+            Place(frame.address(variable), types.unqualified(variable.type), variable.alignment),
+            value,
+        )
+    if routine.variadic:
+        frame.variadic = parameter("ptr")
+
+    statements.run(frame, routine.body)
+    out.start(statements.RETURN_BLOCK)
+    for slot in frame.releases:
+        frame.call_library("__omp2ptx_release", slot)
+    returned = (
+        ir.NOTHING
+        if result == "void"
+        else out.value(result, f"load {result}, {frame.result}, align {routine.result.alignment}")
+    )
+    out.terminate(f"ret {returned}")
+
+    attributes = [
+        "convergent",
+        "nounwind",
+        *(_ATTRIBUTES[a] for a in sorted(routine.attributes) if a in _ATTRIBUTES),
+    ][:3]
+    if routine.max_threads:
+        attributes.append(f'"nvvm.maxntid"="{routine.max_threads}"')
+    if frame.subprogram:
+        attributes.append(f"!dbg {frame.subprogram}")
+    convention = "ptx_kernel " if routine.is_kernel else ""
+    signature = f"{linkage} {convention}{result} @{ir.quote(frame.symbol)}({', '.join(head)})"
+    return f"define {signature} {' '.join(attributes)} {{\n{out.text()}\n}}"

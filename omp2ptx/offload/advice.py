@@ -1,0 +1,132 @@
+"""Warnings for the classic traps of offloading."""
+
+from __future__ import annotations
+
+import re
+
+from omp2ptx.diagnostics import Diagnostic, warning
+from omp2ptx.frontend import printer, tree, types
+from omp2ptx.frontend.host import HostDirective
+from omp2ptx.frontend.traversal import base_pointer, children, root_variable, walk
+from omp2ptx.frontend.unit import Unit
+from omp2ptx.offload import items
+from omp2ptx.offload.model import Passing, Region
+
+# Signs that a file puts device addresses in its structs itself.
+_DEVICE_POINTERS = re.compile(
+    r"[=)]\s*omp_(target_alloc|get_mapped_ptr)\s*\(|\buse_device_(ptr|addr)\b|unified_shared_memory"
+)
+
+
+def for_region(unit: Unit, host: HostDirective, region: Region) -> list[Diagnostic]:
+    return _lost_writes(unit, host, region) + _unmapped_members(unit, host, region)
+
+
+def for_sections(construct: tree.Construct) -> list[Diagnostic]:
+    return [
+        warning(
+            "offload-unsized-section",
+            f"'{item.text}' has no length, so it only finds what is mapped already",
+            item.at,
+        )
+        for clause in construct.clauses
+        for item in clause.items
+        if clause.name in ("map", "to", "from")
+        and item.at
+        and any(s.length is None for s in item.sections)
+    ]
+
+
+def _lost_writes(unit: Unit, host: HostDirective, region: Region) -> list[Diagnostic]:
+    assert host.construct
+    assert host.construct.body
+    found = []
+    writes = _shared_writes(host.construct)
+    for capture in region.captures:
+        variable = capture.variable
+        by_value = capture.passing in (Passing.VALUE, Passing.COPY) and isinstance(
+            variable.type, types.Arithmetic
+        )
+        write = writes.get(variable)
+        if (
+            capture.implicit
+            and by_value
+            and write
+            and write.at
+            and _is_read_next(unit, host, variable)
+        ):
+            message = f"the host will not see this change to '{variable.name}'; add 'map(tofrom: {variable.name})' to the region"
+            found.append(warning("offload-lost-write", message, write.at))
+    return found
+
+
+def _shared_writes(root: tree.Node) -> dict[tree.Variable, tree.Node]:
+    """Writes to variables that no construct around them makes private."""
+    found: dict[tree.Variable, tree.Node] = {}
+
+    def visit(node: tree.Node, private: frozenset[tree.Variable]) -> None:
+        if isinstance(node, tree.Construct):
+            private |= frozenset(node.variables("private", "firstprivate"))
+        if isinstance(node, tree.Assign | tree.Update) and (variable := root_variable(node.target)):
+            if variable not in private:
+                found.setdefault(variable, node)
+        for child in children(node):
+            visit(child, private)
+
+    visit(root, frozenset())
+    return found
+
+
+def _is_read_next(unit: Unit, host: HostDirective, variable: tree.Variable) -> bool:
+    """Whether the function's next mention of the variable reads it. A scratch variable's does not."""
+    start = host.statement.end
+    end = next(chunk.end for chunk in unit.chunks if chunk.start <= start <= chunk.end)
+    if not re.search(rf"\b{re.escape(variable.name)}\b", unit.source.text[start:end]):
+        return False
+    tokens = unit.lexer.tokens(start, end)
+    for index, token in enumerate(tokens[:-1]):
+        previous = tokens[index - 1] if index else token
+        if token.value == variable.name and previous.value not in (".", "->"):
+            redeclared = previous is not token and (
+                previous.type in ("INT", "DOUBLE", "FLOAT", "LONG", "UNSIGNED")
+                or unit.is_typedef(previous.value)
+            )
+            return not redeclared and tokens[index + 1].value != "="
+    return False
+
+
+def _unmapped_members(unit: Unit, host: HostDirective, region: Region) -> list[Diagnostic]:
+    """Only for a struct that this region itself brings over: another file may set up any other."""
+    assert host.construct
+    brought = {
+        capture.variable
+        for capture in region.captures
+        if capture.passing is Passing.COPY
+        or (capture.mapping and not (capture.implicit and capture.variable.file_scope))
+    }
+    nodes = list(walk(host.construct))
+    assigned = {
+        node.target.field
+        for node in nodes
+        if isinstance(node, tree.Assign) and isinstance(node.target, tree.Member)
+    }
+    found: dict[types.Field, Diagnostic] = {}
+    for node in nodes:
+        pointer = base_pointer(node.pointer) if isinstance(node, tree.Deref) else None
+        if (
+            not isinstance(pointer, tree.Member)
+            or pointer.field in found
+            or pointer.field in assigned
+            or not pointer.at
+        ):
+            continue
+        if items.named_variable(tree.Item(pointer, [], "")) not in brought:
+            continue
+        section = rf"#\s*pragma.*(\.|->)\s*{re.escape(pointer.field.name or '')}\s*(\[|->)"
+        if not re.search(section, unit.source.text) and not _DEVICE_POINTERS.search(
+            unit.source.text
+        ):
+            text = printer.spell(pointer)
+            message = f"nothing maps what '{text}' points to, so the device gets a host address; add 'map({text}[0:length])'"
+            found[pointer.field] = warning("offload-unmapped-member", message, pointer.at)
+    return list(found.values())

@@ -1,0 +1,263 @@
+"""Regions that are one parallel loop nest become what a CUDA programmer would write: each thread
+runs iterations straight from its indices, with no team runtime and no division."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from omp2ptx.frontend import constants, operators, tree, types
+from omp2ptx.frontend.operators import Operand, binary, conditional, convert, temporary
+from omp2ptx.frontend.traversal import escaping_variables, same_expression, written_variables
+from omp2ptx.offload import loops, lowering, reductions, worksharing
+from omp2ptx.offload.context import Context, store, with_context
+from omp2ptx.offload.effects import Analysis, Effect, Summary
+from omp2ptx.offload.leaves import inner_leaf
+from omp2ptx.offload.privatization import Privates
+
+THREADS = 256
+_AXES = "xyz"
+_UNROLL = 4
+_UNROLLABLE_NODES = 400
+
+
+@dataclass
+class FlatRegion:
+    leaves: list[tree.Construct]
+    nest: loops.Nest
+    summary: Summary  # of the nest's body
+    reductions: list[reductions.Reduction]
+
+    @property
+    def dimensions(self) -> int:
+        return min(len(self.nest.loops), len(_AXES))
+
+    @property
+    def batch(self) -> tuple[int, ...]:
+        """How many iterations along x, y and z a thread should take at a time.
+
+        A light body waits on memory, so several iterations' loads should be in flight at once.
+        Those of a nest come from neighbouring rows, which a stencil's iterations share.
+        """
+        light = Effect.HEAVY not in self.summary.effects and self.summary.size <= _UNROLLABLE_NODES
+        if (
+            not light
+            or Effect.OBSERVES in self.summary.effects
+            or self.leaves[-1].variables("lastprivate")
+        ):
+            return (1, 1, 1)
+        return (_UNROLL, 1, 1) if self.dimensions == 1 else (1, _UNROLL, 1)
+
+    def trip_counts(self) -> list[tree.Expr]:
+        """Along x, y and z. Loops beyond the third share z."""
+        counts = [convert(loop.trip_count(), types.LONG) for loop in reversed(self.nest.loops)]
+        while len(counts) > len(_AXES):
+            counts[-2:] = [binary("*", counts[-2], counts[-1])]
+        return counts
+
+
+def recognize(target: tree.Construct, analysis: Analysis) -> FlatRegion | str:
+    """The region as a flat one, or why it is not."""
+    chain = [target]
+    while inner := inner_leaf(chain[-1], "teams", "distribute", "parallel", "for", "simd"):
+        chain.append(inner)
+    names, last = tuple(leaf.leaves[0] for leaf in chain[1:]), chain[-1]
+    is_loop = names == ("simd",) and any("loop" in clause.modifiers for clause in last.clauses)
+    widened = names in (("teams", "distribute"), ("parallel", "for")) or is_loop
+    if names != ("teams", "distribute", "parallel", "for") and not widened:
+        return "it is not one loop nest shared among teams and threads"
+    if reason := worksharing.needs_order(last):
+        return reason
+    nest = worksharing.nest_of(last)
+    summary = analysis.of(nest.body)
+    clauses = {clause.name: clause for leaf in chain for clause in leaf.clauses}
+    changed = set(written_variables(nest.body)) | escaping_variables(nest.body)
+    if clauses.keys() & {"ordered", "linear"}:
+        return "it has an 'ordered' or 'linear' clause"
+    can_tell = Effect.OBSERVES in summary.effects or any(
+        changed.intersection(leaf.variables("firstprivate")) for leaf in chain[1:]
+    )
+    if can_tell and clauses.keys() & {"schedule", "dist_schedule"}:
+        return "its code can tell which thread runs which iteration, so the schedule is followed exactly"
+    if widened:
+        if can_tell or summary.effects & (Effect.FORKS | Effect.SYNCHRONIZES):
+            return "its iterations use the team or can tell how they are run"
+        if clauses.keys() & {"num_teams", "num_threads"} or any(
+            leaf.clause("if") for leaf in chain[1:] if leaf.clause("if") is not target.clause("if")
+        ):
+            return "it says how many teams or threads to use"
+        return FlatRegion(
+            chain, nest, summary, [r for leaf in chain for r in reductions.listed(leaf)]
+        )
+    if changed.intersection(chain[1].variables("private", "firstprivate")) - set(
+        last.variables("private", "firstprivate", "lastprivate")
+    ):
+        return "its threads share a variable that is private to their team"
+    outer, inner_reductions = reductions.listed(chain[1]), reductions.listed(last)
+    if len(outer) != len(inner_reductions) or not all(
+        any(_same(a, b) for b in inner_reductions) for a in outer
+    ):
+        return "its teams and its threads do not reduce the same variables"
+    return FlatRegion(chain, nest, summary, outer)
+
+
+def _same(a: reductions.Reduction, b: reductions.Reduction) -> bool:
+    same_item = same_expression(replace(a.item, text=""), replace(b.item, text=""))
+    return same_item and a.reducer.operator == b.reducer.operator
+
+
+class Lowered:
+    """A flat region's code, from which kernels with different batches are made."""
+
+    def __init__(self, context: Context, region: FlatRegion, league: reductions.League) -> None:
+        self.region, self.league = region, league
+        self.before: list[tree.Stmt] = []
+        self.loops = [loop.evaluated(self.before) for loop in region.nest.loops]
+        self.counts = [temporary(self.before, "count", loop.trip_count()) for loop in self.loops]
+        merged = replace(
+            region.leaves[-1],
+            clauses=[clause for leaf in region.leaves[1:] for clause in leaf.clauses],
+        )
+        self.context = replace(context, in_parallel=True)
+        self.privates = Privates(self.context, merged)
+        for reduction in league.reductions:
+            large = not reduction.is_small
+            copy = (
+                league.thread_copy(reduction, context.call("__omp2ptx_thread"))
+                if large
+                else reduction.new_copy(self.privates.before)
+            )
+            self.privates.add_partial(
+                reduction,
+                operators.lvalue(temporary(self.privates.before, "copy", copy)) if large else copy,
+            )
+        inner = self.privates.context.binding(region.nest.variables, private=True)
+        self.body = lowering.lower(inner, region.nest.body)
+        self.was_last = temporary(self.before, "was_last", 0)
+
+    def statement(self, batch: tuple[int, ...]) -> tree.Stmt:
+        """Each axis is a loop that strides over the grid, so that any launch shape is right."""
+        privates = self.privates
+        statements = [
+            *self.before,
+            *privates.before,
+            privates.around(self._axis(self.region.dimensions - 1, batch, {})),
+        ]
+        if privates.kept:
+            final = worksharing.final_values(privates, self.loops, self.counts)
+            statements.append(tree.If(operators.lvalue(self.was_last), tree.Block(final)))
+        if privates.partials:
+            statements += [self.league.gather_threads(privates.partials), self.league.finish()]
+        return with_context(self.context.call("__omp2ptx_block_context"), tree.Block(statements))
+
+    def _axis(
+        self, axis: int, batch: tuple[int, ...], indices: dict[int, tree.Variable]
+    ) -> tree.Stmt:
+        """
+        first = block * threads * batch + thread;  stride = blocks * threads * batch;
+        if (first < count) { index = first; do { ... } while (count - index > stride && (index += stride)); }
+        """
+        if axis < 0:
+            return self._iterations(batch, indices)
+        before: list[tree.Stmt] = []
+        thread, threads, block, blocks = (
+            convert(self.context.call(f"__omp2ptx_{name}_{_AXES[axis]}"), types.SIZE)
+            for name in ("thread", "threads", "block", "blocks")
+        )
+        if axis == 0:  # a thread's iterations lie a block apart, so that each access coalesces
+            threads = convert(THREADS, types.SIZE) if batch[0] > 1 else threads
+            first = binary("+", binary("*", binary("*", block, threads), batch[0]), thread)
+        else:
+            first = binary("*", binary("+", binary("*", block, threads), thread), batch[axis])
+        count = self._count(axis, before)
+        assert isinstance(count.type, types.Integer)
+        start = temporary(before, "first", first)
+        whole = binary("*", binary("*", blocks, threads), batch[axis])
+        largest = tree.Constant(types.SIZE, count.type.maximum)
+        stride = temporary(
+            before, "stride", conditional(binary("<", whole, largest), whole, largest), count.type
+        )
+        index = tree.Variable("index", count.type)
+        more = binary(
+            "&&",
+            binary(">", binary("-", count, index), stride),
+            operators.update("+", index, stride),
+        )
+        loop = tree.Loop(
+            [operators.declare(index, start)],
+            more,
+            None,
+            self._axis(axis - 1, batch, indices | {axis: index}),
+            test_first=False,
+            unroll=1,
+        )
+        return tree.Block([*before, tree.If(binary("<", start, count), loop)])
+
+    def _count(self, axis: int, before: list[tree.Stmt]) -> tree.Variable:
+        sharing = (
+            self.counts[: len(self.counts) - axis]
+            if axis == len(_AXES) - 1
+            else [self.counts[-1 - axis]]
+        )
+        if len(sharing) == 1:
+            return sharing[0]
+        product: Operand = convert(1, types.SIZE)
+        for count in sharing:
+            product = binary("*", product, count)
+        return temporary(before, "count", product)
+
+    def _iterations(self, batch: tuple[int, ...], indices: dict[int, tree.Variable]) -> tree.Stmt:
+        """A whole batch as straight code where it fits, and otherwise what is left of it."""
+        logical: list[Operand] = []
+        for position in range(len(self.loops)):  # from the innermost
+            if position < len(_AXES):
+                logical.append(indices[position])
+            else:
+                count = self.counts[-position]
+                logical[-1:] = [binary("%", logical[-1], count), binary("/", logical[-1], count)]
+        before: list[tree.Stmt] = []
+        pairs = list(zip(reversed(self.loops), logical, strict=True))
+        values = {
+            loop.variable: operators.lvalue(
+                temporary(before, loop.variable.name, loop.value_at(index))
+            )
+            for loop, index in pairs
+        }
+        if self.privates.kept:
+            is_last: Operand = 1
+            for index, count in zip(logical, reversed(self.counts), strict=True):
+                is_last = binary("&&", is_last, binary("==", binary("+", index, 1), count))
+            before.append(store(self.was_last, is_last))
+        if max(batch) == 1:
+            return tree.Block([*before, loops.iteration(values, self.body)])
+
+        axis = batch.index(max(batch))
+        loop, spacing = pairs[axis][0], THREADS if axis == 0 else 1
+        left = temporary(before, "left", binary("-", self.counts[-1 - axis], indices[axis]))
+        straight = [
+            loops.iteration(
+                values
+                | {loop.variable: _ahead(loop, values[loop.variable], indices[axis], k * spacing)},
+                self.body,
+            )
+            for k in range(batch[axis])
+        ]
+        ahead = tree.Variable("ahead", left.type)
+        single = loops.iteration(
+            values | {loop.variable: loop.value_at(binary("+", indices[axis], ahead))}, self.body
+        )
+        rest = replace(loops.counted(ahead, 0, left, [single], spacing), unroll=1)
+        return tree.Block(
+            [
+                *before,
+                tree.If(binary(">", left, (batch[axis] - 1) * spacing), tree.Block(straight), rest),
+            ]
+        )
+
+
+def _ahead(loop: loops.CanonicalLoop, value: tree.Expr, index: Operand, distance: int) -> tree.Expr:
+    """The variable's value `distance` iterations on. As a sum in its own type, which cannot
+    overflow, it becomes a constant offset in addresses."""
+    step = constants.evaluate(loop.step)
+    if isinstance(step, int) and abs(step * distance) <= types.INT.maximum:
+        return convert(binary("+", value, step * distance), loop.variable.type)
+    return loop.value_at(binary("+", index, distance))

@@ -1,0 +1,119 @@
+"""What a region becomes: its data, its kernels and how they are launched.
+
+Nothing here knows how a directive was spelled. The host shim and the code generator read this.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import Enum, Flag, auto
+from functools import cached_property
+
+from omp2ptx.frontend import tree, types
+from omp2ptx.frontend.source import Location
+
+
+@dataclass(eq=False)
+class Routine:
+    """A kernel or device function, with no directives left in it."""
+
+    name: str
+    description: str  # for messages: "'f'", or "the target region in 'main'"
+    at: Location | None  # None in the device library
+    parameters: list[tree.Variable]
+    body: tree.Stmt
+    result: types.Type = types.VOID
+    variadic: bool = False
+    attributes: frozenset[str] = frozenset()
+    exposed: list[tree.Variable] = field(default_factory=list)  # locals other threads may reach
+    is_kernel: bool = False
+    team_variables: frozenset[tree.Variable] = frozenset()  # locals that live in shared memory
+    unaliased: frozenset[tree.Variable] = frozenset()  # parameters
+    max_threads: int | None = None
+
+    @cached_property
+    def allocated_on_entry(self) -> list[tree.Variable]:
+        """A jump may pass their declarations. A kernel has other threads running its entry."""
+        return [] if self.is_kernel else [v for v in self.exposed if v.type.size is not None]
+
+
+class MapFlag(Flag):
+    """The runtime's OMP2PTX_MAP_* flags."""
+
+    TO = auto()
+    FROM = auto()
+    ALWAYS = auto()
+    DELETE = auto()
+    PRESENT = auto()
+    IMPLICIT = auto()
+
+
+@dataclass(eq=False)
+class Mapping:
+    item: tree.Item
+    flags: MapFlag
+    iterators: list[tree.Iterator] = field(default_factory=list)
+    mapper: str | None = "default"  # None: the bytes alone
+
+
+class Passing(Enum):
+    """The runtime's OMP2PTX_ARG_* kinds."""
+
+    VALUE = auto()
+    COPY = auto()
+    MAPPED = auto()
+    POINTER = auto()
+    DEVICE = auto()
+
+
+@dataclass(eq=False)
+class Capture:
+    """A host variable that a kernel receives: its value, or `by_address` a place for it."""
+
+    variable: tree.Variable
+    passing: Passing
+    by_address: bool
+    mapping: Mapping | None = None
+    written: bool = True  # the kernel may store to what the parameter points at
+    implicit: bool = False  # no clause names it
+
+
+class Shape(Enum):
+    """The runtime's OMP2PTX_SHAPE_* values."""
+
+    TEAM = auto()
+    LEAGUE = auto()
+    FLAT = auto()
+
+
+@dataclass(eq=False)
+class Variant:
+    symbol: str
+    kernel: Routine
+    shape: Shape
+    threads: int
+    guards: tuple[str, ...] = ()  # names of OMP2PTX_GUARD_* flags
+    per_thread: tuple[int, ...] = (1, 1, 1)
+    dimensions: int = 1
+
+
+@dataclass(eq=False)
+class Launch:
+    """The expressions are evaluated on the host. A trip count of None is not known there."""
+
+    variants: list[Variant] = field(default_factory=list)
+    trips: list[tree.Expr | None] = field(default_factory=list)
+    num_teams: tree.Expr | None = None
+    thread_limit: tree.Expr | None = None
+    num_threads: tree.Expr | None = None
+    scratch_per_team: tree.Expr | None = None
+    scratch_per_thread: tree.Expr | None = None
+
+
+@dataclass(eq=False)
+class Region:
+    mappings: list[Mapping]
+    captures: list[Capture]
+    launch: Launch
+    explanation: list[str]
+    host_values: list[tree.Declare] = field(default_factory=list)  # computed before all else

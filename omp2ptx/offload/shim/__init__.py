@@ -1,0 +1,1 @@
+"""The host side: C text that takes the place of each offload directive."""

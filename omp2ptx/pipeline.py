@@ -1,0 +1,83 @@
+"""One translation unit, from preprocessed text to host text and device code."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from omp2ptx.codegen import device_unit, library, module
+from omp2ptx.diagnostics import CompileError, Diagnostic
+from omp2ptx.frontend import host
+from omp2ptx.frontend import prototypes as signatures
+from omp2ptx.frontend.clause_table import TILE_PRAGMA
+from omp2ptx.frontend.host import HostDirective
+from omp2ptx.frontend.source import Source
+from omp2ptx.frontend.unit import Unit
+from omp2ptx.offload import advice, regions
+from omp2ptx.offload.device_code import DeviceCode
+from omp2ptx.offload.model import Region
+from omp2ptx.offload.shim.splice import Splicer
+from omp2ptx.resources import host_compiler
+from omp2ptx.settings import Settings
+
+_RECURSION_LIMIT = 20_000
+
+
+@dataclass
+class Translation:
+    host_text: str = ""
+    device: bytes | None = None
+    warnings: list[Diagnostic] = field(default_factory=list)
+    explanations: list[str] = field(default_factory=list)
+    tile_text: str = ""
+
+
+def translate(source: Source, settings: Settings) -> Translation:
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
+    result = Translation()
+    unit = Unit(source, settings, library.load(host_compiler(), settings))
+    directives = host.find_directives(unit)
+    code = DeviceCode(unit)
+    planned = _plan_regions(code, directives, result)
+    result.host_text = Splicer(code, planned, result.warnings).file(directives)
+    if not code.is_empty:
+        result.device = _device_code(code)
+    return result
+
+
+def prototypes(source: Source, settings: Settings) -> list[signatures.Prototype]:
+    return signatures.exported(Unit(source, settings))
+
+
+def _plan_regions(
+    code: DeviceCode, directives: list[HostDirective], result: Translation
+) -> dict[HostDirective, Region]:
+    planned = {}
+    for node in _all(directives):
+        if not (node.construct and node.directive):
+            continue
+        result.warnings += advice.for_sections(node.construct)
+        if node.directive.name == TILE_PRAGMA:
+            raise CompileError("'#pragma tile' is not supported yet", node.at)
+        if node.construct.leaves[0] == "target":
+            region = planned[node] = regions.plan(code, node.construct, node.function)
+            result.warnings += advice.for_region(code.unit, node, region)
+            lines = "".join(f"\n  {line}" for line in region.explanation)
+            result.explanations.append(
+                f"{node.at}: {node.directive.name} in '{node.function}'{lines}"
+            )
+    return planned
+
+
+def _all(directives: list[HostDirective]) -> Iterator[HostDirective]:
+    for node in directives:
+        yield node
+        yield from _all(node.children + [choice for _, choice in node.choices])
+
+
+def _device_code(code: DeviceCode) -> bytes:
+    from omp2ptx.codegen import llvm  # slow to import, and a file with no device code has no need
+
+    text, facts = module.generate(code)
+    return device_unit.pack(facts, llvm.parse(text).as_bitcode())
