@@ -10,7 +10,7 @@ from pathlib import Path
 from omp2ptx.diagnostics import CompileError
 from omp2ptx.driver.compilation import Compilation
 from omp2ptx.driver.errors import VerbatimError, report
-from omp2ptx.driver.options import Input
+from omp2ptx.driver.options import Input, Options
 from omp2ptx.driver.outputs import install
 from omp2ptx.driver.records import SECTION, Record, read_records
 from omp2ptx.driver.runtime_build import stub_archive
@@ -20,7 +20,7 @@ _SYSTEM_LIBRARIES = ("-lm", "-ldl", "-lpthread")
 _WITHOUT_DEVICE_CODE = {
     *_SYSTEM_LIBRARIES,
     *("-lc", "-lrt", "-shared", "-s", "-rdynamic", "-pie", "-no-pie"),
-    *("-Wl,-Bsymbolic", "-Wl,-z,defs"),
+    *("-static", "-static-pie", "-Wl,-Bsymbolic", "-Wl,-z,defs"),
 }
 
 
@@ -35,7 +35,7 @@ def link(compilation: Compilation, output: str) -> None:
         arguments += [str(stub_archive(host)), *host.openmp_without_offload, *_SYSTEM_LIBRARIES]
 
     carried: list[Record] = []
-    if relocatable or not records or not _WITHOUT_DEVICE_CODE.issuperset(options.link_words):
+    if not records or _may_carry_records(options):
         host.finish()
         printed = _link_quietly(compilation, arguments)
         if linked.exists() and not relocatable:
@@ -65,6 +65,12 @@ def _compile_inputs(
         if record := compilation.start(item, output, embed_records):
             records.append(record)
     return line, records
+
+
+def _may_carry_records(options: Options) -> bool:
+    """Whether any input, such as an object or what -S made, may hold device code."""
+    only_c = all(item.is_c for item in options.inputs)
+    return not (only_c and _WITHOUT_DEVICE_CODE.issuperset(options.link_words))
 
 
 def _link_quietly(compilation: Compilation, arguments: list[str]) -> str:

@@ -2,6 +2,8 @@
 
 import pytest
 
+from omp2ptx.resources import host_compiler
+
 STRICT = ("-O2", "-Wall", "-Wextra", "-Werror")
 
 CLEAN = """
@@ -50,7 +52,7 @@ def test_warnings_of_code_generation_are_shown_once(cc):
 def test_the_hosts_message_is_preferred_for_plain_c(cc):
     source = CLEAN.replace("a[i] = 0;", "a[i] = nowhere;")
     messages = cc.refuse(source)
-    assert messages == cc.execute("cc", "-fsyntax-only", "test.c").stderr
+    assert messages == cc.execute(*host_compiler(), "-fsyntax-only", "test.c").stderr
 
 
 def test_a_missing_header_is_the_hosts_error(cc):
