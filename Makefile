@@ -31,7 +31,7 @@ lint: $(SETUP)
 	$(PYTHON) -m mypy --strict
 	@for source in $(RUNTIME_SOURCES); do \
 	    $(HOST_CC) -O2 -Wall -Wextra -Werror -Iruntime/include -DOMP2PTX_LIBRARY_PATH='"unused"' \
-	        -S $$source -o /dev/null || exit 1; \
+	        -D_GNU_SOURCE -S $$source -o /dev/null || exit 1; \
 	done
 	@echo "The runtime compiles with -Wall -Wextra -Werror"
 

@@ -2,7 +2,8 @@
 
 import pytest
 
-from omp2ptx.resources import host_compiler
+from omp2ptx.resources import PACKAGE, host_compiler
+from omp2ptx.settings import WARNINGS
 
 STRICT = ("-O2", "-Wall", "-Wextra", "-Werror")
 
@@ -64,3 +65,15 @@ def test_a_file_with_no_offloading_sees_our_openmp_and_loads_no_compiler(cc):
     imports = cc(*STRICT, "-c", "plain.c", env={"PYTHONPROFILEIMPORTTIME": "1"}).check().stderr
     assert "omp2ptx.driver.build" in imports
     assert not any(heavy in imports for heavy in ("pycparser", "llvmlite", "numpy", "warning:"))
+
+
+def test_our_own_warnings_can_be_errors_or_silenced(cc):
+    source = "int f(void)\n{\n    int x = 0;\n#pragma omp target\n    x = 1;\n    return x;\n}\n"
+    assert "[-Werror=offload-lost-write]" in cc.refuse(source, "-Werror")
+    assert "warning: " in cc("-c", "test.c").check().stderr
+    assert cc("-c", "test.c", "-Werror", "-Wno-offload-lost-write").check().stderr == ""
+
+
+def test_each_of_our_warnings_is_documented():
+    page = (PACKAGE.parent / "docs" / "command.md").read_text()
+    assert [name for name in WARNINGS if f"`-W{name}`" not in page] == []
