@@ -16,7 +16,7 @@ class Effect(Flag):
     CALLEE_FORKS = auto()  # in a function that it calls
     OBSERVES = auto()  # can tell which thread or team runs it, or how many there are
     SIZES_TEAM = auto()  # asks how many threads a team could have
-    SYNCHRONIZES = auto()  # with locks or fences
+    SYNCHRONIZES = auto()  # with locks, fences or ordered atomics
     ATOMIC = auto()
     HIDDEN_POINTERS = auto()  # uses a pointer that came from memory or from an integer
     HEAVY = auto()  # loops, or calls something that is more than a few instructions
@@ -42,6 +42,7 @@ _CONSTRUCTS = {
         Effect.OBSERVES,
     ),
 }
+_ORDERING = ("seq_cst", "acq_rel", "acquire", "release")
 _UNOBSERVING = (
     "omp_is_initial_device",
     "omp_get_device_num",
@@ -96,6 +97,9 @@ class Analysis:
             total.statics |= callee.statics
             waiting += callee.callees - total.callees
             total.callees |= callee.callees
+        default_order = self._unit.directives.requirements.get("atomic_default_mem_order")
+        if Effect.ATOMIC in total.effects and default_order in _ORDERING:
+            total.effects |= Effect.SYNCHRONIZES
         return total
 
     def _function(self, function: tree.Function) -> Summary:
@@ -128,6 +132,8 @@ def _own(root: tree.Node) -> Summary:
             case tree.Construct():
                 for leaf in node.leaves:
                     summary.effects |= _CONSTRUCTS.get(leaf, Effect(0))
+                if any(clause.name in _ORDERING for clause in node.clauses):
+                    summary.effects |= Effect.SYNCHRONIZES
                 bind = node.clause("bind")
                 if bind and bind.keyword != "thread":
                     summary.effects |= Effect.OBSERVES
@@ -139,6 +145,8 @@ def _own(root: tree.Node) -> Summary:
                 summary.effects |= Effect.HEAVY
             case tree.Atomic():
                 summary.effects |= Effect.ATOMIC
+                if node.order != "relaxed":
+                    summary.effects |= Effect.SYNCHRONIZES
             case tree.Primitive() if node.name.startswith("fence"):
                 summary.effects |= Effect.SYNCHRONIZES
             case tree.Name() if node.variable.storage is not tree.Storage.AUTOMATIC:

@@ -16,7 +16,8 @@ from omp2ptx.offload.privatization import Privates
 
 THREADS = 256
 _AXES = "xyz"
-_UNROLL = 4
+_UNROLL = 4  # iterations a thread takes at a time, of a single loop
+_ROWS = 8  # and of the second innermost loop of a nest
 _UNROLLABLE_NODES = 400
 
 
@@ -45,7 +46,7 @@ class FlatRegion:
             or self.leaves[-1].variables("lastprivate")
         ):
             return (1, 1, 1)
-        return (_UNROLL, 1, 1) if self.dimensions == 1 else (1, _UNROLL, 1)
+        return (_UNROLL, 1, 1) if self.dimensions == 1 else (1, _ROWS, 1)
 
     def trip_counts(self) -> list[tree.Expr]:
         """Along x, y and z. Loops beyond the third share z."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from omp2ptx.frontend import clauses, operators, tree, types
 from omp2ptx.frontend.operators import address_of
-from omp2ptx.frontend.traversal import free_variables
 from omp2ptx.offload import reductions
 from omp2ptx.offload.context import Context, bound, store
 from omp2ptx.offload.leaves import ACROSS_TEAMS
@@ -57,9 +56,6 @@ class Privates:
         self.partials[reduction] = copy
         self.before.append(reduction.initialize(copy))
         self.bindings[reduction.variable] = reduction.stand_in(copy, self.before)
-        self.reads_originals |= reduction.reducer.original in free_variables(
-            reduction.reducer.initialize
-        )
 
     @property
     def context(self) -> Context:
@@ -86,9 +82,10 @@ class Privates:
         """For every thread of the team. It ends with a barrier, if there is anything to combine."""
         if not self.partials:
             return []
-        return [
-            reductions.across_threads(self.outer, self.partials, lambda first: self.combine_alone())
-        ]
+        # The first barrier lets every thread read the originals before they change.
+        barrier = self.outer.do("__omp2ptx_synchronize")
+        folding = reductions.across_threads(self.outer, self.partials, self.combine_alone())
+        return [barrier, folding, barrier]
 
     def _alignment(self, variable: tree.Variable) -> int:
         asked = (

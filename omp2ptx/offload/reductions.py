@@ -58,15 +58,13 @@ class Reduction:
     def original(self) -> tree.Expr:
         return convert(address_of(items.first_element(self.item)), types.Pointer(self.element))
 
-    def new_copy(
-        self, before: list[tree.Stmt], storage: tree.Storage = tree.Storage.AUTOMATIC
-    ) -> tree.Expr:
+    def new_copy(self, before: list[tree.Stmt]) -> tree.Expr:
         count = constants.evaluate(self.count)
         if isinstance(count, int):
             type_ = types.Array(self.element, count)
         else:
             type_ = types.Array(self.element, None, temporary(before, "count", self.count))
-        copy = tree.Variable(self.variable.name, type_, storage=storage)
+        copy = tree.Variable(self.variable.name, type_)
         before.append(tree.Declare(copy))
         return operators.value(copy)
 
@@ -135,46 +133,42 @@ def listed(construct: tree.Construct, name: str = "reduction") -> list[Reduction
 
 
 def across_threads(
-    context: Context, copies: dict[Reduction, tree.Expr], finish: Callable[[tree.Expr], tree.Stmt]
+    context: Context, copies: dict[Reduction, tree.Expr], finish: tree.Stmt
 ) -> tree.Stmt:
-    """Every thread of the team runs this. Each warp folds its copies into its first thread's, and
-    those threads then take turns at `finish`, which is told whether the turn is the first."""
-    statements = [_across_lanes(context, reduction, copy) for reduction, copy in copies.items()]
-    turn = tree.Variable("turn", types.INT)
-    mine = tree.If(
-        binary("==", context.call("omp_get_thread_num"), turn), finish(binary("==", turn, 0))
-    )
-    turns = counted(
-        turn,
-        0,
-        context.call("omp_get_num_threads"),
-        [mine, context.do("__omp2ptx_synchronize")],
-        _WARP,
-    )
-    return tree.Block([*statements, replace(turns, unroll=1)])
+    """Every thread of the team runs this. It folds their copies into those of thread 0, which
+    then runs `finish`."""
+    if not copies:
+        return tree.Block([])
+    folds = [_fold_threads(context, reduction, copy) for reduction, copy in copies.items()]
+    is_first = binary("==", context.call("omp_get_thread_num"), 0)
+    return tree.Block([*folds, tree.If(is_first, finish)])
 
 
-def _across_lanes(context: Context, reduction: Reduction, copy: tree.Expr) -> tree.Stmt:
-    size = round_up(reduction.element.size or 0, 4)
-    words = types.Array(types.UNSIGNED, size // 4, aligned=max(4, reduction.element.alignment))
+def _fold_threads(context: Context, reduction: Reduction, copy: tree.Expr) -> tree.Stmt:
+    """Element by element: within each warp by shuffles, then the warps' results likewise."""
+    count = round_up(reduction.element.size or 0, 4) // 4
+    words = types.Array(types.UNSIGNED, count, aligned=max(4, reduction.element.alignment))
     mine, other = tree.Variable("mine", words), tree.Variable("other", words)
     mine_element, other_element = (
-        convert(v, types.Pointer(reduction.element)) for v in (mine, other)
+        convert(buffer, types.Pointer(reduction.element)) for buffer in (mine, other)
     )
-    distance = tree.Variable("distance", types.UNSIGNED)
+
+    def fold_warp(how_many: tree.Expr) -> tree.Stmt:
+        before: list[tree.Stmt] = []
+        holders = temporary(before, "holders", how_many)
+        distance = tree.Variable("distance", types.UNSIGNED)
+        received = context.call("__omp2ptx_shuffle_down", other, mine, count, distance, holders)
+        step = tree.If(received, reduction.combine_one(mine_element, other_element))
+        start, halving = operators.declare(distance, _WARP // 2), operators.update("/", distance, 2)
+        return tree.Block([*before, tree.Loop([start], operators.lvalue(distance), halving, step)])
 
     def fold(index: Operand) -> list[tree.Stmt]:
-        received = context.call("__omp2ptx_shuffle_down", other, mine, size, distance)
-        step = tree.If(received, reduction.combine_one(mine_element, other_element))
-        halving = operators.update("/", distance, 2)
-        element = operators.index(copy, index)
         return [
             *(tree.Declare(buffer, tree.Initializer([])) for buffer in (mine, other)),
-            store(operators.deref(mine_element), element),
-            tree.Loop(
-                [operators.declare(distance, _WARP // 2)], operators.lvalue(distance), halving, step
-            ),
-            store(element, operators.deref(mine_element)),
+            store(operators.deref(mine_element), operators.index(copy, index)),
+            fold_warp(context.call("__omp2ptx_lanes")),
+            fold_warp(context.call("__omp2ptx_gather_warps", mine, count)),
+            store(operators.index(copy, index), operators.deref(mine_element)),
         ]
 
     return reduction.each(fold)
@@ -239,11 +233,8 @@ class League:
                 )
             )
         small = {reduction: copy for reduction, copy in copies.items() if reduction.is_small}
-        statements.append(
-            self._fold(
-                small, lambda reduction, total: reduction.copy(self.record(reduction), total)
-            )
-        )
+        publish = [r.copy(self.record(r), copy) for r, copy in small.items()]
+        statements.append(across_threads(context, small, tree.Block(publish)))
         return tree.Block(statements)
 
     def finish(self) -> tree.Stmt:
@@ -269,38 +260,11 @@ class League:
         thread, threads, blocks = (
             context.call(f"__omp2ptx_{name}") for name in ("thread", "threads", "blocks")
         )
-        statements.append(counted(team, thread, blocks, gather, threads))
-        statements.append(
-            self._fold(
-                copies, lambda reduction, total: reduction.combine(reduction.original(), total)
-            )
-        )
+        statements.append(replace(counted(team, thread, blocks, gather, threads), unroll=4))
+        deliver = [r.combine(r.original(), copy) for r, copy in copies.items()]
+        statements.append(across_threads(context, copies, tree.Block(deliver)))
         return tree.If(
             context.call("__omp2ptx_is_last_block", self.scratch), tree.Block(statements)
-        )
-
-    def _fold(
-        self,
-        copies: dict[Reduction, tree.Expr],
-        deliver: Callable[[Reduction, tree.Expr], tree.Stmt],
-    ) -> tree.Stmt:
-        """Folds the threads' small copies in shared memory, where thread 0 delivers them from."""
-        if not copies:
-            return tree.Block([])
-        before: list[tree.Stmt] = []
-        totals = {reduction: reduction.new_copy(before, tree.Storage.TEAM) for reduction in copies}
-
-        def add(is_first: tree.Expr) -> tree.Stmt:
-            start = [reduction.copy(totals[reduction], copy) for reduction, copy in copies.items()]
-            more = [
-                reduction.combine(totals[reduction], copy) for reduction, copy in copies.items()
-            ]
-            return tree.If(is_first, tree.Block(start), tree.Block(more))
-
-        delivery = tree.Block([deliver(reduction, total) for reduction, total in totals.items()])
-        is_main = binary("==", self.context.call("__omp2ptx_thread"), 0)
-        return tree.Block(
-            [*before, across_threads(self.context, copies, add), tree.If(is_main, delivery)]
         )
 
     def _by_element(

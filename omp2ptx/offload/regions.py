@@ -230,7 +230,8 @@ class _Planner:
         ]
         parameters = self._parameters(bodies)
         pointers = frozenset(p for p in parameters.values() if p.type == types.VOID_POINTER)
-        hides = Effect.HIDDEN_POINTERS in self.effects or any(
+        # LLVM would move accesses through a noalias pointer past a lock or a fence.
+        hides = self.effects & (Effect.HIDDEN_POINTERS | Effect.SYNCHRONIZES) or any(
             isinstance(variable.type, types.Pointer)
             and (variable not in self.data.captures or self.data.captures[variable].by_address)
             for variable in [*self.code.analysis.of(self.target).statics, *self.data.captures]

@@ -6,7 +6,7 @@
 enum {
     LEAGUE_WAVES = 4,        /* at most, for teams that share out a loop */
     UNKNOWN_TRIPS_WAVES = 4, /* where only the device knows the trip count */
-    SCRATCH_WAVES = 2,       /* at most, since each team adds a partial result to combine */
+    SCRATCH_WAVES = 4,       /* at most, since each team adds a partial result to combine */
     ASSUMED_TRIPS = 1024,    /* for an unknown count in a nest of several loops */
     TOLERATED_WASTE = 8,     /* a block stays wide while under one lane in this many is idle */
     SCRATCH_BUDGET = 256 << 20

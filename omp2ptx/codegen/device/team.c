@@ -135,24 +135,45 @@ INLINE void *__omp2ptx_broadcast(void *pointer)
 
 /* ---- Reductions ---- */
 
+enum { EXCHANGE_WORDS = 4 };
+
+TEAM_SHARED unsigned __omp2ptx_exchange[EXCHANGE_WORDS][WARP];
+
 /* How many of the team's threads are in this thread's warp. */
-static INLINE unsigned lanes(void)
+INLINE unsigned __omp2ptx_lanes(void)
 {
     unsigned from_here = omp_get_num_threads() - omp_get_thread_num() / WARP * WARP;
     return from_here < WARP ? from_here : WARP;
 }
 
-/* Copies the object at `source` of the thread `distance` above this one to `target`, which is a
- * whole number of words. Returns whether there is such a thread in this warp. */
-INLINE int __omp2ptx_shuffle_down(void *target, const void *source, size_t bytes, unsigned distance)
+/* Copies the words at `source` of the thread `distance` above this one to `target`. Returns
+ * whether that thread is one of the first `holders` of this warp, whose values count. */
+INLINE int __omp2ptx_shuffle_down(unsigned *target, const unsigned *source, unsigned words,
+                                  unsigned distance, unsigned holders)
 {
     if (!(__omp2ptx_context & CONTEXT_IN_TEAM))
         return 0;
-    unsigned mask = ~0u >> (WARP - lanes());
-    for (size_t offset = 0; offset < bytes; offset += 4)
-        *(unsigned *)(target + offset) =
-            __omp2ptx_shuffle_down_word(mask, *(const unsigned *)(source + offset), distance, WARP - 1);
-    return omp_get_thread_num() % WARP + distance < lanes();
+    unsigned mask = ~0u >> (WARP - __omp2ptx_lanes());
+    for (unsigned i = 0; i < words; i++)
+        target[i] = __omp2ptx_shuffle_down_word(mask, source[i], distance, WARP - 1);
+    return omp_get_thread_num() % WARP + distance < holders;
+}
+
+/* Moves the words at `object` from the first thread of each warp to the first threads of the
+ * team. Returns how many threads of this warp then hold one. */
+INLINE unsigned __omp2ptx_gather_warps(unsigned *object, unsigned words)
+{
+    unsigned thread = omp_get_thread_num(), warps = (omp_get_num_threads() + WARP - 1) / WARP;
+    for (unsigned first = 0; warps > 1 && first < words; first += EXCHANGE_WORDS) {
+        unsigned count = words - first < EXCHANGE_WORDS ? words - first : EXCHANGE_WORDS;
+        for (unsigned i = 0; thread % WARP == 0 && i < count; i++)
+            __omp2ptx_exchange[i][thread / WARP] = object[first + i];
+        __omp2ptx_synchronize();
+        for (unsigned i = 0; thread < warps && i < count; i++)
+            object[first + i] = __omp2ptx_exchange[i][thread];
+        __omp2ptx_synchronize();
+    }
+    return thread < WARP ? warps : 0;
 }
 
 /* Gives thread 0's value of `bytes` bytes at `object` to the whole team, a word at a time. */
