@@ -71,6 +71,7 @@ class Emitter(Builder):
         self.frame: dict[Variable, tuple[Value, int]] = {}  # local address: a base and an offset
         self.kernel_parameters: dict[Variable, int] = {}
         self.float_registers: dict[Register, str] = {}  # how a trace shows untyped values
+        self.guesses: list[tuple[Operand, Operand]] = []  # see flow.first_guesses
         self._current: tuple[Instruction, int] | None = None
         self._site: Site | None = None
 

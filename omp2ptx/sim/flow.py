@@ -1,8 +1,8 @@
-"""A function's control flow: where branches go, and the order in which a warp reconverges."""
+"""What is known of a function from the flow of its control and its values."""
 
 from __future__ import annotations
 
-from omp2ptx.sim.syntax import Instruction, Name, PtxError
+from omp2ptx.sim.syntax import Instruction, Name, Operand, PtxError, Register
 
 _ENDINGS = ("bra", "brx", "ret", "exit", "trap")
 
@@ -18,6 +18,29 @@ def branch_targets(instruction: Instruction) -> list[int]:
         return [target.label().position for target in names]
     except PtxError as error:
         raise PtxError(error.message, instruction.line) from None
+
+
+def first_guesses(body: list[Instruction]) -> list[tuple[Operand, Operand]]:
+    """Each address that `atom.cas` works on, with each register that its guess is made from.
+
+    LLVM and CUDA programmers alike begin such a loop with a plain load. That is no data race,
+    since the swap checks the guess.
+    """
+    swaps = [each.operands for each in body if "cas" in each.modifiers and len(each.operands) > 2]
+    sources: dict[Register, list[Operand]] = {}
+    for each in body if swaps else ():
+        result = each.operands[0] if each.operands else None
+        if each.opcode in ("mov", "and", "or") and isinstance(result, Register):
+            sources.setdefault(result, []).extend(each.operands[1:])
+    guesses: list[tuple[Operand, Operand]] = []
+    for _, address, guess, *_ in swaps:
+        found, pending = set(), [guess]
+        while pending:
+            if isinstance(register := pending.pop(), Register) and register not in found:
+                found.add(register)
+                pending += sources.get(register, [])
+                guesses.append((address, register))
+    return guesses
 
 
 def reconvergence_order(body: list[Instruction]) -> list[int]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from omp2ptx.sim.builder import Value, literal
 from omp2ptx.sim.emitter import FLOATS, Emitter, Translation
-from omp2ptx.sim.flow import branch_targets, reconvergence_order
+from omp2ptx.sim.flow import branch_targets, first_guesses, reconvergence_order
 from omp2ptx.sim.instructions import find_model
 from omp2ptx.sim.interface import CONSTANTS
 from omp2ptx.sim.syntax import Function, Instruction, PtxError, Register, lay_out
@@ -24,6 +24,7 @@ def translate_function(translation: Translation, function: Function) -> str:
     needs_order = translation.stepped or any(each.opcode == "activemask" for each in body)
     order = reconvergence_order(body) if needs_order else range(len(body))
     first_order = translation.function_numbers[function] << 20 & 0x7FFFFFFF
+    code.guesses = first_guesses(body)
     if translation.stepped:
         code.float_registers = _float_registers(body)
 

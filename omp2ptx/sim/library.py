@@ -55,7 +55,8 @@ def describe(installation: Installation) -> bytes:
 
 
 def build_driver() -> Path:
-    key = [os.uname().machine, *_FLAGS, *(path.read_bytes() for path in _driver_files())]
+    key: list[str | bytes] = [os.uname().machine, *_FLAGS]
+    key += [path.read_bytes() for path in _driver_files()]
     return cached("simulator", key, _compile_driver) / "libomp2ptx_sim.so"
 
 

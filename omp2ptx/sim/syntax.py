@@ -7,8 +7,17 @@ from typing import NamedTuple
 
 WIDTHS = {
     **{f"{kind}{bits}": bits for kind in "bsu" for bits in (8, 16, 32, 64)},
-    **{"pred": 1, "b128": 128, "f16": 16, "bf16": 16, "tf32": 32, "f32": 32, "f64": 64},
-    **{"f16x2": 32, "bf16x2": 32, "u16x2": 32, "s16x2": 32},
+    "pred": 1,
+    "b128": 128,
+    "f16": 16,
+    "bf16": 16,
+    "tf32": 32,
+    "f32": 32,
+    "f64": 64,
+    "f16x2": 32,
+    "bf16x2": 32,
+    "u16x2": 32,
+    "s16x2": 32,
 }
 
 

@@ -75,12 +75,9 @@ static inline bool try_resolve(struct thread *thread, word address, word size, s
 
 /* The spaces that an instruction may reach, as bits, by the space that it names. */
 static const unsigned char reachable[] = {
-    [SPACE_GENERIC] = 0xff,
-    [SPACE_GLOBAL] = 1 << SPACE_GLOBAL | 1 << SPACE_CONST,
-    [SPACE_CONST] = 1 << SPACE_CONST,
-    [SPACE_SHARED] = 1 << SPACE_SHARED,
-    [SPACE_LOCAL] = 1 << SPACE_LOCAL,
-    [SPACE_PARAM] = 1 << SPACE_PARAM | 1 << SPACE_LOCAL,
+    [SPACE_GENERIC] = 0xff,           [SPACE_GLOBAL] = 1 << SPACE_GLOBAL | 1 << SPACE_CONST,
+    [SPACE_CONST] = 1 << SPACE_CONST, [SPACE_SHARED] = 1 << SPACE_SHARED,
+    [SPACE_LOCAL] = 1 << SPACE_LOCAL, [SPACE_PARAM] = 1 << SPACE_PARAM | 1 << SPACE_LOCAL,
 };
 
 static const unsigned char permitted[] = {
@@ -89,10 +86,23 @@ static const unsigned char permitted[] = {
     [UPDATE] = 1 << SPACE_GLOBAL | 1 << SPACE_SHARED,
 };
 
+/* The word around a narrow atomic may stick out of its variable. */
+static bool try_resolve_any_byte(struct thread *thread, word address, word size,
+                                 struct place *place)
+{
+    for (word i = 0; i < size; i++)
+        if (try_resolve(thread, address + i, 1, place)) {
+            place->storage = storage_at(&place->storage, -i);
+            return true;
+        }
+    return false;
+}
+
 struct place resolve(SIM_AT, word address, word size, enum access access)
 {
     struct place place;
-    if (!try_resolve(thread, address, size, &place))
+    if (!try_resolve(thread, address, size, &place) &&
+        !(site->flags & SITE_WIDENED && try_resolve_any_byte(thread, address, size, &place)))
         fail_out_of_bounds(thread, site, address, size, access);
     if (!((reachable[site->space] & permitted[access]) >> place.space & 1))
         fail_wrong_space(thread, site, address, place.space, access);
@@ -141,10 +151,7 @@ __attribute__((noinline)) static void *write_slowly(SIM_AT, word address)
     if (address & (site->size - 1))
         fail_misaligned(thread, site, address, WRITE);
     struct place place = resolve(thread, site, address, site->size, WRITE);
-    if (place.space != SPACE_LOCAL) {
-        thread->launch->progress++;
-        thread->repeated_polls = 0;
-    }
+    thread->launch->progress += place.space != SPACE_LOCAL;
     if (thread->launch->checked)
         check_write(thread, site, address, &place);
     return place.storage.bytes;

@@ -8,7 +8,10 @@ enum { FENCE_FUEL = 256 }; /* a loop with a fence is likely to be waiting */
  * passes a double's NaN on as it is. */
 enum { IN_CACHE = 1 << 30 };
 
-static bool is_nan(word bits) { return bits << 1 > (word)0x7ff << 53; }
+static bool is_nan(word bits)
+{
+    return bits << 1 > (word)0x7ff << 53;
+}
 
 static word add_halves(unsigned type, word a, word b)
 {
@@ -49,18 +52,18 @@ word combine(unsigned mode, word old, word operand)
     }
 }
 
-#define DEFINE_UPDATE(name, type)                                                                 \
-    static word name(void *bytes, unsigned mode, word operand, word replacement, bool *changed)   \
-    {                                                                                             \
-        type old = __atomic_load_n((type *)bytes, __ATOMIC_SEQ_CST), new;                         \
-        do {                                                                                      \
-            new = mode_operation(mode) != ATOMIC_CAS ? combine(mode, old, operand)                \
-                  : old == operand                   ? replacement                                \
-                                                     : old;                                       \
-        } while (new != old && !__atomic_compare_exchange_n((type *)bytes, &old, new, false,      \
-                                                            __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)); \
-        *changed = new != old;                                                                    \
-        return old;                                                                               \
+#define DEFINE_UPDATE(name, type)                                                                  \
+    static word name(void *bytes, unsigned mode, word operand, word replacement, word *changed)    \
+    {                                                                                              \
+        type old = __atomic_load_n((type *)bytes, __ATOMIC_SEQ_CST), new;                          \
+        do {                                                                                       \
+            new = mode_operation(mode) != ATOMIC_CAS ? combine(mode, old, operand)                 \
+                  : old == operand                   ? replacement                                 \
+                                                     : old;                                        \
+        } while (new != old && !__atomic_compare_exchange_n((type *)bytes, &old, new, false,       \
+                                                            __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST));  \
+        *changed = new ^ old;                                                                      \
+        return old;                                                                                \
     }
 
 DEFINE_UPDATE(update_16, uint16_t)
@@ -75,9 +78,11 @@ word sim_atomic(SIM_AT, word address, word operand, word replacement)
         fail_misaligned(thread, site, address, UPDATE);
     struct place place = resolve(thread, site, address, site->size, UPDATE);
     unsigned mode = site->detail | (place.space == SPACE_GLOBAL ? IN_CACHE : 0);
-    bool changed;
-    word old = (site->size == 2 ? update_16 : site->size == 4 ? update_32 : update_64)(
-        place.storage.bytes, mode, operand, replacement, &changed);
+    word changed;
+    word old =
+        (site->size == 2   ? update_16
+         : site->size == 4 ? update_32
+                           : update_64)(place.storage.bytes, mode, operand, replacement, &changed);
     if (changed) {
         thread->launch->progress++;
         thread->repeated_polls = 0;
@@ -85,7 +90,7 @@ word sim_atomic(SIM_AT, word address, word operand, word replacement)
         note_poll(thread, address);
     }
     if (thread->launch->checked)
-        check_update(thread, site, address, &place,
+        check_update(thread, site, address, &place, changed,
                      mode_operation(mode) != ATOMIC_CAS || old == operand);
     return old;
 }

@@ -74,9 +74,11 @@ word sim_barrier(SIM_AT, word number, word count, word vote)
 {
     struct block *block = thread->block;
     if (number >= BARRIER_COUNT || count % WARP_SIZE) {
-        struct text report = begin_report(
-            thread, site, "barrier %lu for %lu threads: a block has barriers 0 to %d, each for a "
-            "multiple of %d threads", number, count, BARRIER_COUNT - 1, WARP_SIZE);
+        struct text report =
+            begin_report(thread, site,
+                         "barrier %lu for %lu threads: a block has barriers 0 to %d, each for a "
+                         "multiple of %d threads",
+                         number, count, BARRIER_COUNT - 1, WARP_SIZE);
         fail_thread(thread, CUDA_ERROR_LAUNCH_FAILED, &report);
     }
     struct barrier *barrier = &block->barriers[number];

@@ -22,7 +22,8 @@ static struct block *create_block(struct launch *launch)
         word serial = block->place * MAX_BLOCK_THREADS + i;
         thread->view[VIEW_SYMBOLS] = (word)launch->kernel->symbols;
         thread->view[VIEW_PARAMETERS] = (word)launch->parameters;
-        thread->view[VIEW_LOCAL_WINDOW] = (word)TAG_LOCAL << TAG_SHIFT | (serial + 1) << WINDOW_SHIFT;
+        thread->view[VIEW_LOCAL_WINDOW] = (word)TAG_LOCAL << TAG_SHIFT | (serial + 1)
+                                                                             << WINDOW_SHIFT;
         thread->view[VIEW_PARAM_WINDOW] = (word)TAG_PARAM << TAG_SHIFT | (word)1 << WINDOW_SHIFT;
         thread->launch = launch;
         thread->block = block;

@@ -9,7 +9,7 @@
 void clear_loaded_shadow(struct thread *);
 void check_read(SIM_AT, word address, word size, const struct place *, word skipped);
 void check_write(SIM_AT, word address, const struct place *);
-void check_update(SIM_AT, word address, const struct place *, bool wrote);
+void check_update(SIM_AT, word address, const struct place *, word changed_bits, bool wrote);
 void check_copy_back(CUcontext, word address, word size);
 void mark_unwritten(struct storage, word size);
 

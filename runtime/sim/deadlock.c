@@ -39,7 +39,8 @@ static bool stand_together(const struct thread *a, const struct thread *b)
 
 static void add_group(struct text *report, const struct thread *thread, unsigned count)
 {
-    static const char *const activities[] = {[AT_BARRIER] = "at a barrier", [LOOPING] = "in a loop",
+    static const char *const activities[] = {[AT_BARRIER] = "at a barrier",
+                                             [LOOPING] = "in a loop",
                                              [AT_COLLECTIVE] = "for other lanes of the warp"};
     add_note(report, "thread %u", thread->index);
     if (count > 1)
@@ -78,8 +79,10 @@ void report_stuck_block(struct launch *launch, struct block *block)
     struct text report =
         thread->waiting == AT_BARRIER
             ? begin_report(thread, thread->site, "not all threads reach this barrier")
-            : begin_report(thread, thread->site, "deadlock: not all the lanes in the mask %#010x "
-                                                 "reach this warp instruction", thread->members);
+            : begin_report(thread, thread->site,
+                           "deadlock: not all the lanes in the mask %#010x "
+                           "reach this warp instruction",
+                           thread->members);
     add_groups(&report, launch, block);
     fail_launch(launch, CUDA_ERROR_LAUNCH_FAILED, &report);
 }
@@ -87,16 +90,19 @@ void report_stuck_block(struct launch *launch, struct block *block)
 static void report_deadlock(struct launch *launch, const struct thread *thread)
 {
     word address = last_polled(thread);
-    struct text report =
-        address ? begin_report(thread, thread->site, "deadlock: this loop waits for a change to %s, "
-                               "and no thread can make one", find_object(thread, address).title)
-                : begin_report(thread, thread->site, "deadlock: this loop never ends, and no other "
-                               "thread can run");
+    struct text report = address ? begin_report(thread, thread->site,
+                                                "deadlock: this loop waits for a change to %s, "
+                                                "and no thread can make one",
+                                                find_object(thread, address).title)
+                                 : begin_report(thread, thread->site,
+                                                "deadlock: this loop never ends, and no other "
+                                                "thread can run");
     add_groups(&report, launch, thread->block);
     if (launch->next_block < launch->block_count)
-        add_note(&report, "%lu of the %lu teams cannot start until others finish, so teams must not "
-                          "wait for each other", launch->block_count - launch->next_block,
-                 launch->block_count);
+        add_note(&report,
+                 "%lu of the %lu teams cannot start until others finish, so teams must not "
+                 "wait for each other",
+                 launch->block_count - launch->next_block, launch->block_count);
     fail_launch(launch, CUDA_ERROR_LAUNCH_FAILED, &report);
 }
 
@@ -112,7 +118,8 @@ void check_for_deadlock(struct launch *launch)
             if (!thread->watch.cyclic || thread->watch.progress != launch->progress)
                 return;
             first = first ? first : thread;
-            beyond_help &= thread->poll_count == 1 && last_polled(thread) >> TAG_SHIFT == TAG_SHARED;
+            beyond_help &=
+                thread->poll_count == 1 && last_polled(thread) >> TAG_SHIFT == TAG_SHARED;
         }
     unsigned long activity = __atomic_load_n(&device_activity, __ATOMIC_RELAXED);
     if (!launch->stalled_since || activity != launch->activity_seen) {

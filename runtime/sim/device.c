@@ -175,7 +175,10 @@ EXPORT CUresult omp2ptxSimDestroyDevice(CUcontext context)
     return CUDA_SUCCESS;
 }
 
-static bool is_device(CUdevice device) { return device >= 0 && device < device_count; }
+static bool is_device(CUdevice device)
+{
+    return device >= 0 && device < device_count;
+}
 
 CUresult cuDeviceGetCount(int *count)
 {
@@ -224,7 +227,10 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
     return CUDA_SUCCESS;
 }
 
-CUcontext current_context(void) { return current; }
+CUcontext current_context(void)
+{
+    return current;
+}
 
 CUresult cuCtxGetCurrent(CUcontext *context)
 {

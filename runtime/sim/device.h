@@ -101,7 +101,10 @@ void enqueue(CUcontext, CUstream, struct operation *);
 
 /* Counts work on any device, so that a waiting kernel can tell whether help may yet come. */
 extern unsigned long device_activity;
-static inline void note_activity(void) { __atomic_add_fetch(&device_activity, 1, __ATOMIC_RELAXED); }
+static inline void note_activity(void)
+{
+    __atomic_add_fetch(&device_activity, 1, __ATOMIC_RELAXED);
+}
 
 void print_statistics(CUcontext);
 

@@ -35,7 +35,8 @@ struct object find_object(const struct thread *thread, word address)
             object.title = "memory from malloc";
     } else if (address >> TAG_SHIFT == TAG_SHARED) {
         word window = thread->view[VIEW_SHARED_WINDOW], end;
-        const struct shared_variable *variable = find_shared(thread->launch, address - window, &end);
+        const struct shared_variable *variable =
+            find_shared(thread->launch, address - window, &end);
         object.name = intern(variable->name);
         object.begin = window + variable->begin;
         object.end = window + end;
@@ -90,7 +91,8 @@ static struct text report_overrun(SIM_AT, word address, word size, enum access a
                               address < object.begin ? "before the start" : "past the end",
                               object.title);
         word length = object.end - object.begin;
-        add_note(&report, "the access is at byte %ld of %lu", (long)(address - object.begin), length);
+        add_note(&report, "the access is at byte %ld of %lu", (long)(address - object.begin),
+                 length);
     }
     add_mapping_note(&report, &object);
     return report;
@@ -102,8 +104,8 @@ void fail_out_of_bounds(SIM_AT, word address, word size, enum access access)
     unsigned tag = address >> TAG_SHIFT;
     struct text report;
     if (address + NULL_PAGE < 2 * NULL_PAGE)
-        report = begin_report(thread, site, "%s through a null pointer (address %#lx)", action,
-                              address);
+        report =
+            begin_report(thread, site, "%s through a null pointer (address %#lx)", action, address);
     else if (is_host_address(address) && !thread->launch->context->options.pageable)
         report = report_host_pointer(thread, site, address, access);
     else if (is_foreign(thread, address, TAG_LOCAL, VIEW_LOCAL_WINDOW))
@@ -129,15 +131,15 @@ void fail_misaligned(SIM_AT, word address, enum access access)
     add_note(&report, "the address is %lu more than a multiple of %u", address % site->size,
              site->size);
     if (object.begin)
-        text_add(&report, ", at byte %lu of %lu", address - object.begin, object.end - object.begin);
+        text_add(&report, ", at byte %lu of %lu", address - object.begin,
+                 object.end - object.begin);
     fail_thread(thread, SIM_ERROR_MISALIGNED_ADDRESS, &report);
 }
 
 void fail_wrong_space(SIM_AT, word address, unsigned space, enum access access)
 {
-    struct text report =
-        begin_report(thread, site, "%s of %s, in %s memory, which `%s` cannot do",
-                     access_names[access], find_object(thread, address).title, space_names[space],
-                     site_text(site, site->text));
+    struct text report = begin_report(thread, site, "%s of %s, in %s memory, which `%s` cannot do",
+                                      access_names[access], find_object(thread, address).title,
+                                      space_names[space], site_text(site, site->text));
     fail_thread(thread, CUDA_ERROR_ILLEGAL_ADDRESS, &report);
 }

@@ -77,8 +77,8 @@ static struct fiber *create_fiber(void (*body)(struct fiber *))
     fiber->mapping = mapping;
     fiber->stack_top = (unsigned char *)fiber;
     fiber->stack_limit = mapping + STACK_MARGIN;
-    fiber->local = (struct storage){middle, middle + LOCAL_ROOM,
-                                    (uint32_t *)(middle + 2 * LOCAL_ROOM)};
+    fiber->local =
+        (struct storage){middle, middle + LOCAL_ROOM, (uint32_t *)(middle + 2 * LOCAL_ROOM)};
     prepare_entry(fiber, body);
     return fiber;
 }
@@ -104,7 +104,10 @@ void return_fibers(struct fiber *list)
     pthread_mutex_unlock(&pool_lock);
 }
 
-void destroy_fiber(struct fiber *fiber) { release_pages(fiber->mapping, MAPPING_BYTES); }
+void destroy_fiber(struct fiber *fiber)
+{
+    release_pages(fiber->mapping, MAPPING_BYTES);
+}
 
 uint64_t hash_fiber(const struct fiber *fiber)
 {

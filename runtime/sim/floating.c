@@ -14,17 +14,25 @@ static const struct format {
     int exponent_bits, fraction_bits;
     int padding; /* unused low bits */
 } formats[] = {
-    [TYPE_F16] = {5, 10, 0},  [TYPE_BF16] = {8, 7, 0}, [TYPE_TF32] = {8, 10, 13},
-    [TYPE_F32] = {8, 23, 0},  [TYPE_F64] = {11, 52, 0},
+    [TYPE_F16] = {5, 10, 0}, [TYPE_BF16] = {8, 7, 0},  [TYPE_TF32] = {8, 10, 13},
+    [TYPE_F32] = {8, 23, 0}, [TYPE_F64] = {11, 52, 0},
 };
 
-static const int host_roundings[] = {[ROUND_RN] = FE_TONEAREST, [ROUND_RZ] = FE_TOWARDZERO,
-                                     [ROUND_RM] = FE_DOWNWARD, [ROUND_RP] = FE_UPWARD};
+static const int host_roundings[] = {[ROUND_RN] = FE_TONEAREST,
+                                     [ROUND_RZ] = FE_TOWARDZERO,
+                                     [ROUND_RM] = FE_DOWNWARD,
+                                     [ROUND_RP] = FE_UPWARD};
 
 static const word QUIET_BIT = (word)1 << 51, DEFAULT_NAN = 0xfff8000000000000;
 
-static unsigned mode_source(word mode) { return mode >> SHIFT_SOURCE & 0xf; }
-static unsigned mode_rounding(word mode) { return mode >> SHIFT_ROUNDING & 0xf; }
+static unsigned mode_source(word mode)
+{
+    return mode >> SHIFT_SOURCE & 0xf;
+}
+static unsigned mode_rounding(word mode)
+{
+    return mode >> SHIFT_ROUNDING & 0xf;
+}
 
 static inline word bits_of(double value)
 {
@@ -183,7 +191,8 @@ static word approximate_double(word mode, word a)
     return isnan(result) ? 0x7fffffff00000000 : flush(TYPE_F64, bits_of(result)) & upper;
 }
 
-/* Doubles, unlike the other formats, pass on a NaN operand; where there are several, in this order. */
+/* Doubles, unlike the other formats, pass on a NaN operand; where there are several, in this order.
+ */
 static word choose_nan(word mode, word a, word b, word c)
 {
     const word in_order[] = {mode_operation(mode) == FLOAT_DIV ? a : b, c, a, b};
@@ -226,7 +235,10 @@ word sim_fma_f64(word a, word b, word c)
     return isnan(result) ? choose_nan(FLOAT_FMA, a, b, c) : bits_of(result);
 }
 
-word sim_widen(word mode, word a) { return bits_of(widen(mode_type(mode), a, mode & MODE_FTZ)); }
+word sim_widen(word mode, word a)
+{
+    return bits_of(widen(mode_type(mode), a, mode & MODE_FTZ));
+}
 
 static double to_integral(double value, unsigned rounding)
 {

@@ -72,7 +72,8 @@ static struct section find_original(CUcontext context, word address)
     struct section found = {0};
     lock_memory();
     for (const struct allocation *slot = &slots[FIRST_SLOT]; slot < slots_end(); slot++)
-        for (unsigned i = 0; slot->live && slot->context == context && i < slot->section_count; i++) {
+        for (unsigned i = 0; slot->live && slot->context == context && i < slot->section_count;
+             i++) {
             const struct section *section = &slot->sections[i];
             if (section->host && address - (word)section->host < section->end - section->begin)
                 found = *section;
@@ -92,7 +93,8 @@ static bool same_root(const char *a, const char *b)
     return !isalnum((unsigned char)*b) && *b != '_';
 }
 
-/* Adds to `found`, one to a line, the expressions on the faulting line that could be the suspect. */
+/* Adds to `found`, one to a line, the expressions on the faulting line that could be the suspect.
+ */
 static void find_expressions(const struct site *site, const char *root, struct text *found)
 {
     for (const char *next = site_text(site, site->pointers); *next;) {
@@ -107,8 +109,10 @@ static void advise(struct text *report, const char *pointer, enum access access)
 {
     const char *type = access == READ ? "to" : "tofrom";
     if (strchr(pointer, '['))
-        add_note(report, "for each such pointer, add `#pragma omp target enter data map(to: "
-                         "%s[0:N])` once what holds it is mapped", pointer);
+        add_note(report,
+                 "for each such pointer, add `#pragma omp target enter data map(to: "
+                 "%s[0:N])` once what holds it is mapped",
+                 pointer);
     else
         add_note(report, *pointer == '*' ? "add `map(%s: (%s)[0:N])`" : "add `map(%s: %s[0:N])`",
                  type, pointer);
@@ -159,17 +163,21 @@ struct text report_host_pointer(SIM_AT, word address, enum access access)
     } else if (suspect.argument) {
         report = report_argument(thread, site, &suspect, access);
     } else {
-        report = begin_report(thread, site, "%s through a host pointer (%#lx)", access_names[access],
-                              address);
+        report = begin_report(thread, site, "%s through a host pointer (%#lx)",
+                              access_names[access], address);
         add_note(&report, "map what it points to, as in `map(tofrom: pointer[0:N])`");
     }
     if (suspect.holder.name)
-        add_note(&report, "the pointer lies at byte %lu of '%s'; mapping that does not map what "
-                          "it points to", suspect.offset, suspect.holder.name);
+        add_note(&report,
+                 "the pointer lies at byte %lu of '%s'; mapping that does not map what "
+                 "it points to",
+                 suspect.offset, suspect.holder.name);
     struct section original = find_original(context, address);
     if (original.name)
-        add_note(&report, "it points to the host's copy of '%s', which is mapped, but was not "
-                          "attached to the device's copy", original.name);
+        add_note(&report,
+                 "it points to the host's copy of '%s', which is mapped, but was not "
+                 "attached to the device's copy",
+                 original.name);
     free(expressions.data);
     return report;
 }

@@ -1,9 +1,18 @@
 /* The integer instructions that are more than a few LLVM operations. */
 #include "launch.h"
 
-static unsigned integer_width(word mode) { return 8 << mode_type(mode) % 4; }
-static bool is_signed(word mode) { return mode_type(mode) >= TYPE_S8; }
-static word low_bits(unsigned count) { return count >= 64 ? ~(word)0 : ((word)1 << count) - 1; }
+static unsigned integer_width(word mode)
+{
+    return 8 << mode_type(mode) % 4;
+}
+static bool is_signed(word mode)
+{
+    return mode_type(mode) >= TYPE_S8;
+}
+static word low_bits(unsigned count)
+{
+    return count >= 64 ? ~(word)0 : ((word)1 << count) - 1;
+}
 
 /* PTX leaves division by zero open; a GPU gives all ones. */
 word sim_divide(word mode, word a, word b)
@@ -27,7 +36,10 @@ word sim_multiply_high(word mode, word a, word b)
     return (unsigned __int128)a * b >> integer_width(mode);
 }
 
-word sim_popc(word mode, word a) { return __builtin_popcountll(a & low_bits(integer_width(mode))); }
+word sim_popc(word mode, word a)
+{
+    return __builtin_popcountll(a & low_bits(integer_width(mode)));
+}
 
 word sim_clz(word mode, word a)
 {

@@ -40,7 +40,9 @@ enum {
     SITE_ALIGNED = 16,
     SITE_ARRIVE = 32, /* a barrier that does not wait */
     SITE_BRANCH = 64,
-    SITE_NEAR = 128 /* `line` is that of an earlier instruction */
+    SITE_NEAR = 128, /* `line` is that of an earlier instruction */
+    /* Part of what may be a narrow atomic, done on the whole word around it. */
+    SITE_WIDENED = 256
 };
 
 /* One instruction. Texts are offsets from the site itself. */

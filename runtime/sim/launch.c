@@ -82,8 +82,9 @@ static CUresult check_shape(CUfunction kernel, const unsigned grid[3], const uns
         return refuse(CUDA_ERROR_INVALID_VALUE, "%s allows %u threads in a block, not %u",
                       entry->name, max_block_threads(kernel), threads);
     if (shared_bytes > kernel->max_dynamic_bytes)
-        return refuse(CUDA_ERROR_INVALID_VALUE, "%s allows %u bytes of dynamic shared memory, not %u",
-                      entry->name, kernel->max_dynamic_bytes, shared_bytes);
+        return refuse(CUDA_ERROR_INVALID_VALUE,
+                      "%s allows %u bytes of dynamic shared memory, not %u", entry->name,
+                      kernel->max_dynamic_bytes, shared_bytes);
     return CUDA_SUCCESS;
 }
 
@@ -100,7 +101,8 @@ CUresult cuLaunchKernel(CUfunction kernel, unsigned grid_x, unsigned grid_y, uns
     if (status || (status = check_shape(kernel, grid, shape, shared_bytes)))
         return status;
     if (context != kernel->module->context)
-        return refuse(SIM_ERROR_INVALID_CONTEXT, "%s belongs to another device", kernel->entry->name);
+        return refuse(SIM_ERROR_INVALID_CONTEXT, "%s belongs to another device",
+                      kernel->entry->name);
     if (extra || (!parameters && kernel->entry->parameter_count))
         return refuse(CUDA_ERROR_INVALID_VALUE, "the simulator needs an array of parameters");
 
@@ -119,7 +121,8 @@ CUresult cuLaunchKernel(CUfunction kernel, unsigned grid_x, unsigned grid_y, uns
     launch->dynamic_bytes = shared_bytes;
     launch->shared_bytes = kernel->shared[kernel->shared_count - 1].begin + shared_bytes;
     int blocks;
-    cuOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, launch->thread_count, shared_bytes);
+    cuOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, launch->thread_count,
+                                                shared_bytes);
     launch->resident_limit = MULTIPROCESSORS * blocks;
     describe(launch, &description);
     copy_parameters(launch, parameters);

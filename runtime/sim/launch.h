@@ -15,8 +15,8 @@ enum { WINDOW_SHIFT = 34 };                          /* windows are this many bi
 
 typedef uint32_t lane_mask;
 
-#define FOR_EACH_LANE(lane, mask)                                                                 \
-    for (lane_mask rest_ = (mask), lane; rest_ && (lane = __builtin_ctz(rest_), true);            \
+#define FOR_EACH_LANE(lane, mask)                                                                  \
+    for (lane_mask rest_ = (mask), lane; rest_ && (lane = __builtin_ctz(rest_), true);             \
          rest_ &= rest_ - 1)
 
 /* What a warp does as one: it reads and writes the `values` of each of `lanes`. */
@@ -142,8 +142,14 @@ struct launch {
     struct trace *trace;
 };
 
-static inline unsigned lane_of(const struct thread *thread) { return thread->index % WARP_SIZE; }
-static inline lane_mask lane_bit(const struct thread *thread) { return 1u << lane_of(thread); }
+static inline unsigned lane_of(const struct thread *thread)
+{
+    return thread->index % WARP_SIZE;
+}
+static inline lane_mask lane_bit(const struct thread *thread)
+{
+    return 1u << lane_of(thread);
+}
 
 static inline struct storage storage_at(const struct storage *storage, word offset)
 {
@@ -161,8 +167,9 @@ static inline const char *site_text(const struct site *site, int32_t offset)
 /* The site whose source line stands for `site`: its caller's, in a function that has none. */
 static inline const struct site *located(const struct thread *thread, const struct site *site)
 {
-    return site->line || !thread->view[VIEW_CALLER] ? site
-                                                    : (const struct site *)thread->view[VIEW_CALLER];
+    return site->line || !thread->view[VIEW_CALLER]
+               ? site
+               : (const struct site *)thread->view[VIEW_CALLER];
 }
 
 /* module.c */
@@ -210,7 +217,13 @@ void trace_step(struct warp *, lane_mask lanes, const struct site *);
 void finish_trace(struct launch *);
 void count_step(struct warp *, lane_mask lanes, const struct site *);
 
-static inline unsigned mode_operation(word mode) { return mode & 0xff; }
-static inline unsigned mode_type(word mode) { return mode >> SHIFT_TYPE & 0xf; }
+static inline unsigned mode_operation(word mode)
+{
+    return mode & 0xff;
+}
+static inline unsigned mode_type(word mode)
+{
+    return mode >> SHIFT_TYPE & 0xf;
+}
 
 #endif

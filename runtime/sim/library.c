@@ -76,8 +76,10 @@ static const char *print_conversion(struct printer *printer, const char *start)
     const char *length = cursor;
     cursor += strspn(cursor, "hlLjzt");
     char letter = *cursor, format[32];
-    bool is_long = cursor > length && *length != 'h', is_integer = letter && strchr("diouxX", letter);
-    const char *size = !is_integer || cursor == length ? "" : is_long ? "l"
+    bool is_long = cursor > length && *length != 'h',
+         is_integer = letter && strchr("diouxX", letter);
+    const char *size = !is_integer || cursor == length ? ""
+                       : is_long                       ? "l"
                        : cursor - length == 1          ? "h"
                                                        : "hh";
     snprintf(format, sizeof format, "%%%.*s*.*%s%c", flag_count < 16 ? flag_count : 16, start + 1,
@@ -94,8 +96,8 @@ static const char *print_conversion(struct printer *printer, const char *start)
         text_add(output, format, width, precision, value);
     } else if (letter == 's') {
         word address = next_argument(printer, 8);
-        char *string = address ? load_string(printer->thread, printer->site, address, precision)
-                               : NULL;
+        char *string =
+            address ? load_string(printer->thread, printer->site, address, precision) : NULL;
         text_add(output, format, width, precision, string ? string : "(null)");
         free(string);
     } else {
@@ -141,9 +143,9 @@ void sim_extern_free(SIM_AT, word *values)
     bool from_malloc =
         allocation && allocation->kind == ALLOCATED_BY_KERNEL && allocation->begin == address;
     if (!from_malloc || !allocation->live) {
-        struct text report = begin_report(
-            thread, site, "free of memory that %s",
-            from_malloc ? "is already free" : "did not come from malloc on the device");
+        struct text report = begin_report(thread, site, "free of memory that %s",
+                                          from_malloc ? "is already free"
+                                                      : "did not come from malloc on the device");
         fail_thread(thread, CUDA_ERROR_ILLEGAL_ADDRESS, &report);
     }
     release_allocation(allocation);

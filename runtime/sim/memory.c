@@ -7,7 +7,7 @@
 #include "../include/omp2ptx_sim.h"
 
 enum {
-    QUARANTINE = 4096,        /* freed slots wait this long, so that stale pointers are caught */
+    QUARANTINE = 4096,         /* freed slots wait this long, so that stale pointers are caught */
     LARGEST_FILLED = 64 << 20, /* larger allocations stay untouched, and so read as zero */
     SMALLEST_PAGED = 256 << 10,
     SLACK = 32 /* a vector load may ignore, but still fetch, bytes past the end */
@@ -25,8 +25,14 @@ static unsigned unused_slot = FIRST_SLOT, oldest_free, newest_free, free_count;
 static uint64_t allocation_count;
 static struct pinned *pinned_ranges;
 
-void lock_memory(void) { pthread_mutex_lock(&memory_lock); }
-void unlock_memory(void) { pthread_mutex_unlock(&memory_lock); }
+void lock_memory(void)
+{
+    pthread_mutex_lock(&memory_lock);
+}
+void unlock_memory(void)
+{
+    pthread_mutex_unlock(&memory_lock);
+}
 
 CUresult start_memory(void)
 {
@@ -94,11 +100,12 @@ static size_t *usage_of(CUcontext context, enum allocation_kind kind)
 
 struct allocation *create_allocation(CUcontext context, word size, enum allocation_kind kind)
 {
-    size_t limit = kind == ALLOCATED_BY_KERNEL ? context->heap_limit
-                                               : (size_t)context->options.memory << 20;
+    size_t limit =
+        kind == ALLOCATED_BY_KERNEL ? context->heap_limit : (size_t)context->options.memory << 20;
     word half_slot = (word)1 << (SLOT_SHIFT - 1);
     struct storage storage;
-    if (size > limit || size >= half_slot || !obtain_storage(&storage, size, context->options.check))
+    if (size > limit || size >= half_slot ||
+        !obtain_storage(&storage, size, context->options.check))
         return NULL;
     lock_memory();
     size_t *usage = usage_of(context, kind);
@@ -106,9 +113,15 @@ struct allocation *create_allocation(CUcontext context, word size, enum allocati
     if (slot) {
         word begin = ((word)(slot - slots) << SLOT_SHIFT) + half_slot;
         *usage += size;
-        *slot = (struct allocation){.low = begin, .high = begin + size, .begin = begin,
-                                    .size = size, .context = context, .storage = storage,
-                                    .kind = kind, .live = true, .serial = ++allocation_count};
+        *slot = (struct allocation){.low = begin,
+                                    .high = begin + size,
+                                    .begin = begin,
+                                    .size = size,
+                                    .context = context,
+                                    .storage = storage,
+                                    .kind = kind,
+                                    .live = true,
+                                    .serial = ++allocation_count};
     }
     unlock_memory();
     if (!slot)
@@ -134,7 +147,10 @@ void release_allocation(struct allocation *allocation)
     release_storage(&storage, size);
 }
 
-struct allocation *slots_end(void) { return &slots[__atomic_load_n(&unused_slot, __ATOMIC_RELAXED)]; }
+struct allocation *slots_end(void)
+{
+    return &slots[__atomic_load_n(&unused_slot, __ATOMIC_RELAXED)];
+}
 
 void release_all_allocations(CUcontext context)
 {
@@ -207,8 +223,13 @@ void omp2ptxSimDescribeMemory(uint64_t device, size_t size, const void *host, co
     if (!allocation || !allocation->live || device < allocation->begin ||
         device + size > allocation->begin + allocation->size)
         return;
-    struct section section = {device, device + size, host, intern(name),
-                              intern(site ? site->file : NULL), site ? site->line : 0, flags};
+    struct section section = {device,
+                              device + size,
+                              host,
+                              intern(name),
+                              intern(site ? site->file : NULL),
+                              site ? site->line : 0,
+                              flags};
     lock_memory();
     unsigned index = 0;
     while (index < allocation->section_count && (allocation->sections[index].begin != device ||

@@ -52,7 +52,10 @@ static inline struct allocation *slot_of(word address)
     return &slots[(address >> SLOT_SHIFT) % SLOT_COUNT];
 }
 
-static inline bool is_host_address(word address) { return address >> SLOT_SHIFT < FIRST_SLOT; }
+static inline bool is_host_address(word address)
+{
+    return address >> SLOT_SHIFT < FIRST_SLOT;
+}
 
 CUresult start_memory(void);
 struct allocation *create_allocation(CUcontext, word size, enum allocation_kind);

@@ -66,7 +66,8 @@ static void lay_out_shared_memory(CUfunction kernel)
         }
         word begin = kernel->symbols[reached[i]] = round_up(end + SHARED_GAP, variable->alignment);
         end = begin + variable->size;
-        kernel->shared[kernel->shared_count++] = (struct shared_variable){variable->name, begin, end};
+        kernel->shared[kernel->shared_count++] =
+            (struct shared_variable){variable->name, begin, end};
         kernel->static_shared_bytes += variable->size;
     }
     dynamic.begin = dynamic.end = round_up(end + SHARED_GAP, dynamic_alignment);
@@ -85,8 +86,9 @@ static CUresult prepare_kernel(CUmodule module, word index)
     kernel->symbols = memcpy(allocate_zeroed(table_size), module->addresses, table_size);
     lay_out_shared_memory(kernel);
     if (kernel->static_shared_bytes > DEFAULT_SHARED_BYTES)
-        return refuse(CUDA_ERROR_INVALID_PTX, "%s uses %u bytes of static shared memory; a GPU has %d",
-                      kernel->entry->name, kernel->static_shared_bytes, DEFAULT_SHARED_BYTES);
+        return refuse(CUDA_ERROR_INVALID_PTX,
+                      "%s uses %u bytes of static shared memory; a GPU has %d", kernel->entry->name,
+                      kernel->static_shared_bytes, DEFAULT_SHARED_BYTES);
     kernel->max_dynamic_bytes = DEFAULT_SHARED_BYTES - kernel->static_shared_bytes;
     return CUDA_SUCCESS;
 }
@@ -100,8 +102,8 @@ static CUresult instantiate(CUmodule module)
     if (entry->exact ? entry->capability != capability : entry->capability > capability)
         return refuse(CUDA_ERROR_INVALID_PTX,
                       "the PTX is for sm_%lu%s and the simulated device is sm_%lu; add arch=sm_%lu "
-                      "to its options", entry->capability, entry->exact ? "a" : "", capability,
-                      entry->capability);
+                      "to its options",
+                      entry->capability, entry->exact ? "a" : "", capability, entry->capability);
     if (!create_variables(module))
         return CUDA_ERROR_OUT_OF_MEMORY;
     CUresult status = CUDA_SUCCESS;

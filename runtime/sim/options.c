@@ -6,8 +6,8 @@
 #include "device.h"
 
 static const struct limits architectures[] = {
-    {75, 1024, 16, 64 << 10},  {80, 2048, 32, 163 << 10},  {86, 1536, 16, 99 << 10},
-    {87, 1536, 16, 163 << 10}, {89, 1536, 24, 99 << 10},   {90, 2048, 32, 227 << 10},
+    {75, 1024, 16, 64 << 10},   {80, 2048, 32, 163 << 10}, {86, 1536, 16, 99 << 10},
+    {87, 1536, 16, 163 << 10},  {89, 1536, 24, 99 << 10},  {90, 2048, 32, 227 << 10},
     {100, 2048, 32, 227 << 10}, {120, 1536, 24, 99 << 10},
 };
 
@@ -53,8 +53,8 @@ static bool parse_option(const char *start, size_t length, struct options *optio
             return length == prefix;
         }
         size_t digits = strspn(start + prefix, "0123456789");
-        bool suffixed = option->field == offsetof(struct options, capability) &&
-                        start[prefix + digits] == 'a';
+        bool suffixed =
+            option->field == offsetof(struct options, capability) && start[prefix + digits] == 'a';
         *option_field(options, option) = strtol(start + prefix, NULL, 10);
         return digits > 0 && digits < 10 && prefix + digits + suffixed == length;
     }

@@ -15,7 +15,10 @@ struct location {
     uint64_t block;
 };
 
-uint32_t tick(struct launch *launch) { return ++launch->races->now; }
+uint32_t tick(struct launch *launch)
+{
+    return ++launch->races->now;
+}
 
 /* The index one past a block's last thread stands for all of them. */
 static uint64_t clock_key(const struct launch *launch, uint64_t block, unsigned thread)
@@ -26,7 +29,8 @@ static uint64_t clock_key(const struct launch *launch, uint64_t block, unsigned 
 bool happened_before(const struct thread *thread, uint64_t block, unsigned other, uint32_t time)
 {
     const struct launch *launch = thread->launch;
-    if (block == thread->block->index && (other == thread->index || time < thread->block->barrier_time))
+    if (block == thread->block->index &&
+        (other == thread->index || time < thread->block->barrier_time))
         return true;
     const struct clock *known = thread->clocks.of[KNOWN];
     unsigned height = launch->races->height;

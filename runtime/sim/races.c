@@ -62,7 +62,8 @@ static struct page *find_page(struct races *races, uint64_t key, unsigned cell_b
     struct page *old = *found;
     if (old && old->cell_bytes <= cell_bytes)
         return old;
-    struct page *page = allocate_zeroed(sizeof *page + PAGE_BYTES / cell_bytes * sizeof(struct cell));
+    struct page *page =
+        allocate_zeroed(sizeof *page + PAGE_BYTES / cell_bytes * sizeof(struct cell));
     page->cell_bytes = cell_bytes;
     for (unsigned i = 0; old && i < PAGE_BYTES; i++)
         page->cells[i] = old->cells[i / WORD_BYTES];
@@ -74,8 +75,8 @@ static _Noreturn void report_race(SIM_AT, word address, enum access access,
                                   const struct record *earlier)
 {
     struct object object = find_object(thread, address);
-    struct text report = begin_report(thread, site, "data race: %s of %s", access_names[access],
-                                      object.title);
+    struct text report =
+        begin_report(thread, site, "data race: %s of %s", access_names[access], object.title);
     const struct site *other = &thread->launch->kernel->module->entry->sites[earlier->site];
     add_note(&report, "nothing orders it with the %s by team %u, thread %u, at ",
              access_names[earlier->access], earlier->block, earlier->thread);
@@ -83,7 +84,8 @@ static _Noreturn void report_race(SIM_AT, word address, enum access access,
     add_quotation(&report, other);
     if (object.begin)
         add_note(&report, "both touch byte %lu of %lu, in %s memory", address - object.begin,
-                 object.end - object.begin, address >> TAG_SHIFT == TAG_SHARED ? "shared" : "global");
+                 object.end - object.begin,
+                 address >> TAG_SHIFT == TAG_SHARED ? "shared" : "global");
     fail_thread(thread, CUDA_ERROR_LAUNCH_FAILED, &report);
 }
 
@@ -123,10 +125,12 @@ void check_race(SIM_AT, word address, word size, const struct place *place, enum
     struct launch *launch = thread->launch;
     if (place->space != SPACE_GLOBAL && place->space != SPACE_SHARED)
         return;
-    const struct record own = {
-        launch->races->now, thread->block->index,
-        located(thread, site) - launch->kernel->module->entry->sites, thread->index, access,
-        site->flags & SITE_STRONG};
+    const struct record own = {launch->races->now,
+                               thread->block->index,
+                               located(thread, site) - launch->kernel->module->entry->sites,
+                               thread->index,
+                               access,
+                               site->flags & SITE_STRONG};
     uint32_t since = place->space == SPACE_SHARED ? thread->block->start_time : 1;
     struct page *page = find_page(launch->races, page_key(thread, address, place),
                                   (address | size) % WORD_BYTES ? 1 : WORD_BYTES);

@@ -154,7 +154,8 @@ void print_statistics(CUcontext context)
     for (size_t i = 0; i < lines->count; i++) {
         struct line_counts *counts = lines->entries[i].value;
         if (counts->file != file)
-            text_add(&text, "%s, on simulated device %d\n"
+            text_add(&text,
+                     "%s, on simulated device %d\n"
                      "           warp active divergent    global   sectors    shared conflicts\n"
                      " line     steps  lanes  branches  requests  /request  requests  /request\n",
                      file = counts->file, context->number);

@@ -18,8 +18,14 @@ static void *or_give_up(void *memory)
     return memory;
 }
 
-void *allocate_zeroed(size_t size) { return or_give_up(calloc(1, size ? size : 1)); }
-void *reallocate(void *old, size_t size) { return or_give_up(realloc(old, size ? size : 1)); }
+void *allocate_zeroed(size_t size)
+{
+    return or_give_up(calloc(1, size ? size : 1));
+}
+void *reallocate(void *old, size_t size)
+{
+    return or_give_up(realloc(old, size ? size : 1));
+}
 
 void *reserve_pages(size_t size)
 {
@@ -31,7 +37,10 @@ void *reserve_pages(size_t size)
     return pages;
 }
 
-void release_pages(void *pages, size_t size) { munmap(pages, size); }
+void release_pages(void *pages, size_t size)
+{
+    munmap(pages, size);
+}
 
 void text_add(struct text *text, const char *format, ...)
 {

@@ -32,7 +32,10 @@ void release_pages(void *, size_t size);
 uint64_t hash_bytes(uint64_t seed, const void *, size_t size);
 double seconds_now(void);
 
-static inline const char *plural(uint64_t count) { return count == 1 ? "" : "s"; }
+static inline const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
 
 static inline uint64_t round_up(uint64_t value, uint64_t step)
 {

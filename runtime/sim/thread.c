@@ -46,9 +46,11 @@ word sim_reserve(SIM_AT, word size, word alignment)
     word begin = (thread->view[VIEW_LOCAL_TOP] + alignment - 1) & -alignment;
     if (size > LOCAL_BYTES || begin + size > LOCAL_BYTES ||
         (unsigned char *)__builtin_frame_address(0) < fiber->stack_limit) {
-        struct text report = begin_report(
-            thread, site, "stack overflow: the calls are too deep, or their variables need more "
-            "than a thread's %d KiB", LOCAL_BYTES >> 10);
+        struct text report =
+            begin_report(thread, site,
+                         "stack overflow: the calls are too deep, or their variables need more "
+                         "than a thread's %d KiB",
+                         LOCAL_BYTES >> 10);
         fail_thread(thread, CUDA_ERROR_ILLEGAL_ADDRESS, &report);
     }
     thread->view[VIEW_LOCAL_TOP] = begin + size;

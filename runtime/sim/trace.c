@@ -138,4 +138,7 @@ void trace_step(struct warp *warp, lane_mask lanes, const struct site *site)
     free(active.data);
 }
 
-void finish_trace(struct launch *launch) { free(launch->trace); }
+void finish_trace(struct launch *launch)
+{
+    free(launch->trace);
+}

@@ -110,8 +110,8 @@ static CUresult submit(struct transfer transfer, bool to_device, bool from_devic
 
 static struct transfer linear(word to, word from, word size, int fill)
 {
-    return (struct transfer){.to.address = to, .from.address = from, .width = size, .height = 1,
-                             .fill = fill};
+    return (struct transfer){
+        .to.address = to, .from.address = from, .width = size, .height = 1, .fill = fill};
 }
 
 CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void *from, size_t size, CUstream stream)
@@ -142,9 +142,9 @@ CUresult cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D *copy, CUstream stream)
         return refuse(CUDA_ERROR_INVALID_VALUE, "a copy's rows are wider than their pitch");
     word to = to_device ? copy->dstDevice : (word)copy->dstHost;
     word from = from_device ? copy->srcDevice : (word)copy->srcHost;
-    struct transfer transfer = linear(to + copy->dstY * copy->dstPitch + copy->dstXInBytes,
-                                      from + copy->srcY * copy->srcPitch + copy->srcXInBytes,
-                                      copy->WidthInBytes, -1);
+    struct transfer transfer =
+        linear(to + copy->dstY * copy->dstPitch + copy->dstXInBytes,
+               from + copy->srcY * copy->srcPitch + copy->srcXInBytes, copy->WidthInBytes, -1);
     transfer.to.pitch = copy->dstPitch;
     transfer.from.pitch = copy->srcPitch;
     transfer.height = copy->Height;

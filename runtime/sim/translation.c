@@ -1,4 +1,5 @@
 /* Finds the native translation of a PTX text in the cache, or has Python make it. */
+#define _GNU_SOURCE 1
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>

@@ -37,7 +37,8 @@ static uint32_t find_origin(SIM_AT, word address, const struct place *place)
         key[2] = (word)section.name;
         key[3] = section.line;
     } else if (place->space == SPACE_SHARED) {
-        key[2] = (word)find_shared(thread->launch, address - thread->view[VIEW_SHARED_WINDOW], &end);
+        key[2] =
+            (word)find_shared(thread->launch, address - thread->view[VIEW_SHARED_WINDOW], &end);
     }
     pthread_mutex_lock(&origin_lock);
     void **number = table_find(&origin_numbers, hash_bytes(0, key, sizeof key) | 1, true);
@@ -45,9 +46,13 @@ static uint32_t find_origin(SIM_AT, word address, const struct place *place)
         struct object object = find_object(thread, address);
         site = located(thread, site);
         origins = reallocate(origins, ++origin_count * sizeof *origins);
-        origins[origin_count - 1] = (struct origin){
-            object, address - object.begin, thread->block->index, thread->index, *site,
-            intern(site_text(site, site->file)), intern(site_text(site, site->text))};
+        origins[origin_count - 1] = (struct origin){object,
+                                                    address - object.begin,
+                                                    thread->block->index,
+                                                    thread->index,
+                                                    *site,
+                                                    intern(site_text(site, site->file)),
+                                                    intern(site_text(site, site->text))};
         *number = (void *)(uintptr_t)origin_count;
     }
     uint32_t origin = (uintptr_t)*number;
@@ -84,16 +89,18 @@ static void add_remedy(struct text *report, const struct object *object)
     const struct section *section = &object->section;
     add_mapping_note(report, object);
     if (section->file && section->host && !(section->flags & OMP2PTX_MAP_TO))
-        text_add(report, ", which copies nothing to the device; to start from the host's values, "
-                         "use `map(%s: %s)`", section->flags & OMP2PTX_MAP_FROM ? "tofrom" : "to",
-                 section->name);
+        text_add(report,
+                 ", which copies nothing to the device; to start from the host's values, "
+                 "use `map(%s: %s)`",
+                 section->flags & OMP2PTX_MAP_FROM ? "tofrom" : "to", section->name);
 }
 
 static _Noreturn void fail_undefined(SIM_AT, uint32_t number, const char *what)
 {
     struct origin origin = origin_of(number);
-    struct text report = begin_report(thread, site, "%s depends on a value from %s that nothing wrote",
-                                      what, origin.object.title);
+    struct text report =
+        begin_report(thread, site, "%s depends on a value from %s that nothing wrote", what,
+                     origin.object.title);
     add_note(&report, "it was read at ");
     add_origin_location(&report, &origin);
     if (origin.site.line != located(thread, site)->line || !origin.site.line)
@@ -178,10 +185,20 @@ static void store_shadow(SIM_AT, const struct place *place, const unsigned char 
     }
 }
 
+/* A loop that swaps the word around a narrow atomic compares all of it, but makes no use of the
+ * neighbours. */
+static void excuse_neighbours(SIM_AT)
+{
+    if (site->flags & SITE_WIDENED && (uint32_t)thread->view[VIEW_UNDEFINED] != UINT32_MAX)
+        clear_loaded_shadow(thread);
+}
+
 void check_read(SIM_AT, word address, word size, const struct place *place, word skipped)
 {
     load_shadow(thread, site, address, size, place, skipped);
-    check_race(thread, site, address, size, place, READ);
+    excuse_neighbours(thread, site);
+    if (!(site->flags & SITE_WIDENED))
+        check_race(thread, site, address, size, place, READ);
     if (site->flags & SITE_STRONG)
         order_strong_read(thread, site, address);
 }
@@ -195,7 +212,7 @@ void check_write(SIM_AT, word address, const struct place *place)
 }
 
 /* The view holds the shadow of the value offered, and is left with that of the old one. */
-void check_update(SIM_AT, word address, const struct place *place, bool wrote)
+void check_update(SIM_AT, word address, const struct place *place, word changed_bits, bool wrote)
 {
     word offered = thread->view[VIEW_UNDEFINED];
     uint32_t origin = thread->view[VIEW_ORIGIN];
@@ -214,11 +231,13 @@ void check_update(SIM_AT, word address, const struct place *place, bool wrote)
     }
     if (wrote)
         store_shadow(thread, site, place, (const unsigned char *)&offered, origin);
-    /* A narrow atomic is a loop that swaps the whole word around it, and is no use of the rest. */
-    if (operation == ATOMIC_CAS && thread->view[VIEW_UNDEFINED] != ~(word)0 >> (64 - 8 * site->size))
-        clear_loaded_shadow(thread);
+    excuse_neighbours(thread, site);
     order_strong_read(thread, site, address);
-    check_race(thread, site, address, site->size, place, wrote ? UPDATE : READ);
+    if (!(site->flags & SITE_WIDENED))
+        check_race(thread, site, address, site->size, place, wrote ? UPDATE : READ);
+    for (unsigned i = 0; site->flags & SITE_WIDENED && i < site->size; i++)
+        if (changed_bits >> 8 * i & 0xff)
+            check_race(thread, site, address + i, 1, place, UPDATE);
     if (wrote)
         order_strong_write(thread, site, address, true);
 }

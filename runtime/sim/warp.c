@@ -57,7 +57,8 @@ static void shuffle(struct warp *warp, lane_mask lanes, const struct site *site)
         word *values = warp->lanes[lane].values;
         int own = lane, operand = values[LANE] & 31, segment = values[BOUNDS] >> 8 & 31;
         int first = own & segment, last = first | (values[BOUNDS] & 31 & ~segment);
-        const int sources[] = {[SHUFFLE_UP] = own - operand, [SHUFFLE_DOWN] = own + operand,
+        const int sources[] = {[SHUFFLE_UP] = own - operand,
+                               [SHUFFLE_DOWN] = own + operand,
                                [SHUFFLE_BFLY] = own ^ operand,
                                [SHUFFLE_IDX] = first | (operand & ~segment)};
         int source = sources[site->detail];
@@ -126,8 +127,11 @@ static void order_memory(struct warp *warp, lane_mask lanes, const struct site *
     forget_clocks(&pooled);
 }
 
-#define DEFINE_COLLECTIVE(name, function)                                                         \
-    void name(SIM_AT, word members, word *values) { meet(thread, site, function, members, values); }
+#define DEFINE_COLLECTIVE(name, function)                                                          \
+    void name(SIM_AT, word members, word *values)                                                  \
+    {                                                                                              \
+        meet(thread, site, function, members, values);                                             \
+    }
 
 DEFINE_COLLECTIVE(sim_shuffle, shuffle)
 DEFINE_COLLECTIVE(sim_ballot, ballot)

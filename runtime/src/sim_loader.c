@@ -60,7 +60,8 @@ static bool find_command_interpreter(char *python, size_t size)
         if (strncmp(start, "#!/", 3))
             continue;
         static const char trampoline[] = "#!/bin/sh\n'''exec' ";
-        const char *name = start + (strncmp(start, trampoline, strlen(trampoline)) ? 2 : strlen(trampoline));
+        size_t skipped = strlen(trampoline);
+        const char *name = start + (strncmp(start, trampoline, skipped) ? 2 : skipped);
         bool quoted = *name == '"' || *name == '\'';
         length = (int)strcspn(name + quoted, quoted ? "\"'\n" : " \n");
         snprintf(python, size, "%.*s", length, name + quoted);
@@ -229,8 +230,9 @@ void *omp2ptx_open_simulator(const struct omp2ptx_image *image, char *why, size_
     struct interpreter interpreter = {.package = NULL};
     const char *named = variable("OMP2PTX_PYTHON"), *package = recorded_package(image);
     void *library = NULL;
-    snprintf(why, why_size, "the simulator needs the omp2ptx package; put `omp2ptx` on PATH, or "
-                            "set OMP2PTX_PYTHON to a Python that has it");
+    snprintf(why, why_size,
+             "the simulator needs the omp2ptx package; put `omp2ptx` on PATH, or "
+             "set OMP2PTX_PYTHON to a Python that has it");
     if (!record)
         return NULL;
     if (named)

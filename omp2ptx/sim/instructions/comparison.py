@@ -23,7 +23,8 @@ _ORDERINGS = ("lt", "le", "gt", "ge")
 _FLOAT_RELATIONS = {
     **{name: "o" + name for name in ("eq", "ne", *_ORDERINGS)},
     **{name + "u": "u" + name for name in ("eq", "ne", *_ORDERINGS)},
-    **{"num": "ord", "nan": "uno"},
+    "num": "ord",
+    "nan": "uno",
 }
 _UNSIGNED_RELATIONS = {"lo": "ult", "ls": "ule", "hi": "ugt", "hs": "uge"}
 _INTEGER_RELATIONS = ("eq", "ne", *_ORDERINGS, *_UNSIGNED_RELATIONS)

@@ -105,6 +105,8 @@ def _load(code: Emitter, instruction: Instruction) -> None:
     if instruction.used_bytes and instruction.used_bytes & (1 << size) - 1:
         code.site.detail = ~instruction.used_bytes & (1 << size) - 1
     ordering = _set_ordering(code, instruction, "weak")
+    if (source, destination) in code.guesses:
+        code.site.flags |= CONSTANTS["SITE_STRONG"] | CONSTANTS["SITE_WIDENED"] * (size == 4)
     address = _locate(code, instruction, source, size)
     pointer = code.call_at("sim_read", address).text
     for index, element in enumerate(elements):
@@ -139,6 +141,7 @@ def _atomic(code: Emitter, instruction: Instruction) -> None:
     sources = sources[: 1 + (name == "cas")]
     _set_ordering(code, instruction, "relaxed")
     code.site.detail = mode(type, constant("ATOMIC", name))
+    code.site.flags |= CONSTANTS["SITE_WIDENED"] * (type == "b32" and name != "exch")
     address = _locate(code, instruction, place, WIDTHS[type] // 8)
     values = [code.read(source, type) for source in sources]
     _offer_shadows(code, (sources[-1],), type)
