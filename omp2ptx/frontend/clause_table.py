@@ -88,7 +88,7 @@ CLAUSES = [
     *_clause("depend", _LOCATORS, f"{_DEVICE} task taskwait depobj dispatch interop", _DEPEND),
     # Data sharing
     *_clause("private", _VARIABLES, f"{_PRIVATE} simd loop pragma_tile"),
-    *_clause("firstprivate", _VARIABLES, _PRIVATE, "target teams distribute parallel for"),
+    *_clause("firstprivate", _VARIABLES, _PRIVATE, "target teams distribute parallel for sections taskloop"),
     *_clause("lastprivate", _VARIABLES, f"{_LOOPS} sections", "conditional"),
     *_clause("shared", _VARIABLES, "teams parallel task taskloop"),
     *_clause("default", _KEYWORD, "teams parallel task taskloop",
@@ -148,6 +148,7 @@ CLAUSES = [
     *_clause("initializer", _RAW, "declare_reduction"),
     *_clause("match", _RAW, "declare_variant begin_declare_variant"),
     *_clause("adjust_args append_args", _RAW, "declare_variant"),
+    *_clause("init use destroy", _RAW, "interop"),
     *_clause("novariants nocontext", _EXPRESSION, "dispatch"),
     *_clause("unified_address unified_shared_memory reverse_offload dynamic_allocators self_maps",
              _NONE, "requires"),

@@ -73,6 +73,19 @@ def listed_variables(checker: Checker, directive: Directive) -> list[tree.Variab
     return [item.variable for item in items if item.variable]
 
 
+def place(checker: Checker, directive: Directive) -> list[tree.Variable]:
+    """Applies `allocate` or `groupprivate` to the variables that it lists, and returns them. Every
+    allocator gives ordinary memory, so of `allocate` only an alignment matters."""
+    alignment = check(checker, directive).value("align")
+    variables = listed_variables(checker, directive)
+    for variable in variables:
+        if directive.name == "groupprivate":
+            variable.storage = tree.Storage.TEAM
+        elif alignment:
+            variable.aligned = max(variable.aligned, positive_constant(alignment, "align"))
+    return variables
+
+
 def visible_mappers(checker: Checker) -> list[Mapper]:
     """Innermost first."""
     mappers = []
@@ -118,6 +131,8 @@ def _clause(checker: Checker, directive: Directive, source: ClauseSyntax) -> tre
         if form is not Form.EXPRESSIONS and len(arguments) > allowed:
             raise CompileError(f"too many arguments to '{source.name}'", source.at)
         clause.values = [_value(checker, source.name, tokens) for tokens in arguments]
+    elif source.name == "uses_allocators":
+        _read_allocators(checker, directive, source, clause)
     elif form is not Form.RAW:
         with checker.nested():
             clause.iterators = [
@@ -130,6 +145,31 @@ def _clause(checker: Checker, directive: Directive, source: ClauseSyntax) -> tre
             ]
         _read_extras(checker, directive, source, clause)
     return clause
+
+
+def _read_allocators(
+    checker: Checker, directive: Directive, source: ClauseSyntax, clause: tree.Clause
+) -> None:
+    """Lists the allocators that are not predefined, with the call that makes each on the device.
+
+    allocators: (('traits' | 'memspace') '(' name ')')* ':' name | (name ('(' traits ')')?)*
+    """
+    *modifiers, listed = split_at(":", source.arguments[0])
+    given = [t[2:-1] for group in modifiers for t in split_at(",", group) if t[0].value == "traits"]
+    for tokens in filter(None, split_at(",", listed)):
+        handle = expressions.from_tokens(checker, tokens[:1])
+        if not isinstance(handle, tree.Name):
+            continue
+        arguments: list[operators.Operand] = [0, 0, 0]
+        if words := tokens[2:-1] or (given[0] if given else None):
+            traits = expressions.from_tokens(checker, words)
+            if not isinstance(traits.type, types.Array):
+                raise CompileError("an allocator's traits must be an array", traits.at)
+            arguments = [0, operators.length_of(traits.type), traits]
+        create = checker.unit.library_function("omp_init_allocator")
+        assert create
+        clause.items.append(tree.Item(handle, [], directive.text_of(tokens[:1]), at=handle.at))
+        clause.values.append(operators.call(create, arguments))
 
 
 def _read_extras(

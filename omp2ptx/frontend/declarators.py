@@ -29,6 +29,8 @@ _BASIC: dict[str, Type] = {
     "__uint128_t": types.UNSIGNED_INT128,
     "__builtin_va_list": types.Array(_VA_LIST, 1),
 }
+_LARGEST_ALIGNMENT = 16
+_FOREIGN_LAYOUTS = ("ms_struct", "scalar_storage_order")
 _MODE_WIDTHS = {"QI": 1, "byte": 1, "HI": 2, "SI": 4, "DI": 8, "word": 8, "pointer": 8, "TI": 16}
 
 
@@ -47,17 +49,16 @@ def type_of(checker: Checker, node: Node) -> Type:
             return _function(checker, node)
         case c_ast.IdentifierType():
             return _named(checker, node)
-        case c_ast.Struct() | c_ast.Union():
-            return _record(checker, node)
-        case c_ast.Enum():
-            return _enum(checker, node)
+        case c_ast.Struct() | c_ast.Union() | c_ast.Enum():
+            known = checker.scope.specifiers  # declarators share theirs, which must be read once
+            if node not in known:
+                known[node] = (_enum if isinstance(node, c_ast.Enum) else _record)(checker, node)
+            return known[node]
         case c_ast.TypeOf():
-            is_type = isinstance(node.expr, c_ast.Typename)
-            type_ = (
-                type_of(checker, node.expr)
-                if is_type
-                else expressions.check(checker, node.expr).type
-            )
+            if isinstance(node.expr, c_ast.Typename):
+                type_ = type_of(checker, node.expr)
+            else:
+                type_ = expressions.check(checker, node.expr).type
             return types.unqualified(type_) if node.op == "typeof_unqual" else type_
     return types.Opaque("_BitInt")
 
@@ -83,21 +84,28 @@ def requested_alignment(checker: Checker, node: Node) -> int:
         a.arguments[0] if a.arguments else None for a in node.attributes if a.name == "aligned"
     ]
     requests += [specifier.alignment for specifier in getattr(node, "align", None) or ()]
-    largest = 0
-    for request in requests:
-        if isinstance(request, c_ast.Typename):
-            largest = max(largest, type_of(checker, request).alignment)
-        else:
-            largest = max(
-                largest, expressions.integer(checker, request, "an alignment") if request else 16
-            )
-    return largest
+    return max((_alignment(checker, request) for request in requests), default=0)
+
+
+def _alignment(checker: Checker, request: Node | None) -> int:
+    if request is None:
+        return _LARGEST_ALIGNMENT
+    if isinstance(request, c_ast.Typename):
+        return type_of(checker, request).alignment
+    alignment = expressions.integer(checker, request, "an alignment")
+    if alignment < 0 or alignment.bit_count() > 1:
+        raise CompileError("an alignment must be a power of two", request.coord)
+    return alignment
 
 
 def _with_attributes(checker: Checker, type_: Type, node: Node) -> Type:
-    if attribute(node, "vector_size") or attribute(node, "ext_vector_type"):
-        return types.Opaque(node.name if isinstance(node, c_ast.Typedef) else "vector")
-    if mode := attribute(node, "mode"):
+    if not node.attributes:
+        return type_
+    if vector := attribute(node, "vector_size") or attribute(node, "ext_vector_type"):
+        plain = vector.arguments and isinstance(type_, types.Arithmetic)
+        width = expressions.integer(checker, vector.arguments[0], "a size") if plain else None
+        type_ = types.Opaque(node.name if isinstance(node, c_ast.Typedef) else "vector", width)
+    if (mode := attribute(node, "mode")) and mode.arguments:
         width = _MODE_WIDTHS.get(getattr(mode.arguments[0], "name", "").strip("_"))
         if not width or not isinstance(type_, types.Integer):
             return types.Opaque(node.name or "machine mode")
@@ -116,12 +124,9 @@ def _named(checker: Checker, node: Node) -> Type:
     if "char" not in words and words != ["int"]:
         words = [word for word in words if word not in ("int", "signed")]
     type_ = _BASIC.get(" ".join(words))
-    if (
-        type_ is None
-        and len(words) == 1
-        and isinstance(found := checker.lookup(words[0], node.coord), Type)
-    ):
-        type_ = found
+    if type_ is None and len(words) == 1:
+        found = checker.lookup(words[0], node.coord)
+        type_ = found if isinstance(found, Type) else None
     if is_complex and isinstance(type_, types.Floating):
         return types.complex_of(type_)
     return types.Opaque(" ".join(node.names)) if type_ is None or is_complex else type_
@@ -131,7 +136,7 @@ def _array(checker: Checker, node: Node) -> Type:
     element = type_of(checker, node.type)
     if node.dim is None or getattr(node.dim, "name", None) == "*":
         return types.Array(element, None)
-    bound = tree.Variable("length", types.SIZE, node.coord)
+    bound = tree.Variable("array length", types.SIZE, node.coord)
     try:
         length = expressions.check(checker, node.dim)
     except CompileError:
@@ -169,8 +174,9 @@ def _function(checker: Checker, node: Node) -> Type:
 
 def _record(checker: Checker, node: Node) -> Type:
     keyword = "union" if isinstance(node, c_ast.Union) else "struct"
-    if known := checker.unit.defined_types.get(node):  # declarators share their specifier
-        return known
+    for name in _FOREIGN_LAYOUTS:
+        if foreign := attribute(node, name):
+            raise CompileError(f"'{name}' is not supported in device code", foreign.coord)
     found = None
     if node.name:
         here_only = node.decls is not None and checker.scopes
@@ -188,7 +194,6 @@ def _record(checker: Checker, node: Node) -> Type:
             aligned=requested_alignment(checker, node),
             pack=checker.unit.packing_at(node.coord.offset),
         )
-        checker.unit.defined_types[node] = found
     return found
 
 
@@ -201,6 +206,8 @@ def _member(checker: Checker, node: Node, record: Node) -> Member | None:
     elif types.element_of(type_).size is None or types.is_variable_length(type_):
         message = f"the member '{node.name}' has the type '{type_}', whose size is not known"
         raise CompileError(message, node.coord)
+    if bits is not None and not (isinstance(type_, types.Integer) and 0 <= bits <= type_.bits):
+        raise CompileError(f"a bit-field of type '{type_}' cannot be {bits} bits", node.coord)
     packed = bool(attribute(node, "packed") or attribute(record, "packed"))
     return Member(node.name, type_, bits, packed, requested_alignment(checker, node))
 
@@ -209,29 +216,26 @@ def _enum(checker: Checker, node: Node) -> Type:
     fixed = type_of(checker, node.underlying_type) if node.underlying_type else None
     if node.values is None:
         return fixed or checker.find_tag(node.name) or types.UNSIGNED
-    values = [-1]
+    values: dict[str, int] = {}
+    value = -1
     for item in node.values.enumerators:
-        if isinstance(item, c_ast.Enumerator):
-            given = item.value is not None
-            value = (
-                expressions.integer(checker, item.value, "an enumerator")
-                if given
-                else values[-1] + 1
-            )
-            values.append(value)
-            own = fixed or _smallest_holding([value], types.INT.width, prefer_signed=True)
-            checker.scope.names[item.name] = tree.Constant(own, value)
+        given = item.value is not None
+        value = expressions.integer(checker, item.value, "an enumerator") if given else value + 1
+        values[item.name] = value
+        own = fixed or _smallest_holding([value], types.INT.width, prefer_signed=True)
+        checker.scope.names[item.name] = tree.Constant(own, value)
     short = attribute(node, "packed") or checker.unit.settings.short_enums
-    type_ = fixed or _smallest_holding(values[1:], 1 if short else 4, prefer_signed=False)
+    type_ = fixed or _smallest_holding([*values.values()], 1 if short else 4, prefer_signed=False)
+    for name, value in values.items():
+        if types.INT.wrap(value) != value:
+            checker.scope.names[name] = tree.Constant(type_, value)
     if node.name:
         checker.scope.tags[node.name] = type_
     return type_
 
 
 def _smallest_holding(values: list[int], width: int, prefer_signed: bool) -> types.Integer:
+    low, high = min(values), max(values)
     ordered = sorted(types.INTEGERS, key=lambda t: (t.width, t.signed != prefer_signed))
-    return next(
-        t
-        for t in ordered
-        if t.width >= width and t.minimum <= min(values) and max(values) <= t.maximum
-    )
+    fitting = (t for t in ordered if t.width >= width and t.minimum <= low and high <= t.maximum)
+    return next(fitting, types.INT128)

@@ -54,6 +54,7 @@ _LEAVES = {
     TILE_PRAGMA: Applies.LOOP,
     UNROLL_PRAGMA: Applies.STATEMENT,
 }
+_UNSUPPORTED = ("taskgraph", "task_iteration", "fuse", "split", "stripe", "workdistribute")
 _PARALLEL = r"parallel( for( simd)?| loop)?"
 _COMBINED = re.compile(
     rf"(target )?(teams( loop)?|(teams )?distribute( parallel for)?( simd)?|{_PARALLEL}|simd|loop)"
@@ -100,6 +101,12 @@ class Directive:
         return f"#{self.name}" if self.name.startswith("pragma") else f"#pragma omp {self.name}"
 
     @property
+    def text(self) -> str:
+        """All that follows `omp`."""
+        argument = f"({self.text_of(self.argument)})" if self.argument else ""
+        return f"{self.name}{argument} {self.text_of(self.rest)}"
+
+    @property
     def applies_to(self) -> Applies:
         if self.name == "ordered" and any(t.value in ("depend", "doacross") for t in self.rest):
             return Applies.NOTHING
@@ -135,6 +142,10 @@ class Directive:
             variant = parse_directive(self.lexer, tokens, self.locate(head)) if tokens else None
             choices.append((selector, None if variant and variant.name == "nothing" else variant))
         return choices
+
+    def check_clauses(self) -> None:
+        """Raises the error that reading them would, where nothing else reads them."""
+        _ = self.clauses
 
     def locate(self, token: Token) -> Location:
         return Location(self.lexer.source, token.offset)
@@ -244,6 +255,8 @@ def parse_directive(lexer: Lexer, tokens: list[Token], at: Location) -> Directiv
         at = Location(lexer.source, tokens[0].offset)
     if not leaves:
         word = tokens[0].value if tokens else ""
+        if word in _UNSUPPORTED:
+            raise CompileError(f"'#pragma omp {word}' is not supported", at)
         raise CompileError(
             f"unknown OpenMP directive '{word}'{_suggestion(word, list(_LEAVES))}", at
         )

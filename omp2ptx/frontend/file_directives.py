@@ -61,13 +61,13 @@ def read(lexer: Lexer, chunks: list[Chunk]) -> FileDirectives:
             if not ranges or ranges.pop().name not in _ENDS[directive.name]:
                 raise CompileError(f"'{directive.spelling}' has nothing to end", directive.at)
         elif directive.name.startswith("begin ") or _opens_declare_target(directive):
-            directive.clauses  # noqa: B018 (reading them checks them)
+            directive.check_clauses()
             ranges.append(directive)
         elif directive.name == "declare variant":
             name = directive.text_of(directive.argument or [])
             waiting.append(Variant(name, directive, _selector(directive)))
         else:
-            _note(found, directive)
+            note(found, directive)
     if ranges:
         raise CompileError(f"'{ranges[-1].spelling}' is never ended", ranges[-1].at)
     return found
@@ -109,7 +109,7 @@ def _apply(
             found.declared.setdefault(name, _declare_target(around[-1], "enter"))
 
 
-def _note(found: FileDirectives, directive: Directive) -> None:
+def note(found: FileDirectives, directive: Directive) -> None:
     match directive.name:
         case "declare target":
             lists = [("enter", directive.argument or [])]
@@ -137,7 +137,7 @@ def _note(found: FileDirectives, directive: Directive) -> None:
         case "declare reduction" | "declare mapper" | "allocate" | "error":
             found.others.append(directive)
         case "assumes" | "nothing":
-            directive.clauses  # noqa: B018 (reading them checks them)
+            directive.check_clauses()
         case "declare induction" | "metadirective":
             raise CompileError(
                 f"'{directive.spelling}' is not supported at file scope", directive.at

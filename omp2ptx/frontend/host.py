@@ -6,12 +6,13 @@ error only if the region uses it.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from pycparser import c_ast
 
 from omp2ptx.diagnostics import CompileError
-from omp2ptx.frontend import clauses, declarations, selectors, statements, syntax, tree
+from omp2ptx.frontend import clauses, declarations, file_directives, selectors, statements, syntax, tree
 from omp2ptx.frontend.clause_table import TILE_PRAGMA
 from omp2ptx.frontend.directives import Applies, Directive
 from omp2ptx.frontend.scope import Checker, Scope
@@ -46,6 +47,7 @@ class HostDirective:
     children: list[HostDirective] = field(default_factory=list)
     choices: list[tuple[selectors.Match, HostDirective]] = field(default_factory=list)
     dispatch: Dispatch | None = None
+    allocated: list[tree.Variable] = field(default_factory=list)  # by an `allocate` directive
     address_uses: dict[int, tree.Variable] = field(default_factory=dict)  # see `_watch`
 
     @property
@@ -64,6 +66,13 @@ def find_directives(unit: Unit) -> list[HostDirective]:
             declarations.declare_parameters(checker, node)
             _visit(checker, node.body, found)
     return found
+
+
+def flatten(directives: list[HostDirective]) -> Iterator[HostDirective]:
+    """The directives, and all that are inside them or that they may choose."""
+    for node in directives:
+        yield node
+        yield from flatten(node.children + [choice for _, choice in node.choices])
 
 
 def is_for_host(unit: Unit, variant: selectors.Variant) -> bool:
@@ -157,11 +166,26 @@ def _check(checker: Checker, result: HostDirective, directive: Directive) -> Non
             clauses.check(checker, directive),
             _dispatch(checker, directive, body),
         )
+    elif name == "declare target":
+        _declare_target(checker, directive)
+    elif name in ("allocate", "groupprivate"):
+        result.allocated = clauses.place(checker, directive)
     elif name == "error":
         result.construct = clauses.check(checker, directive)
-    elif name in ("task", "taskwait") and not in_region:
-        if any(token.value == "depend" for token in directive.rest):
-            result.construct = clauses.check(checker, directive, only="depend")
+    elif name in ("task", "taskwait") and any(t.value == "depend" for t in directive.rest):
+        result.construct = clauses.check(checker, directive, only="depend")
+
+
+def _declare_target(checker: Checker, directive: Directive) -> None:
+    """In a function, it may list what is declared at file scope."""
+    listed = file_directives.FileDirectives()
+    file_directives.note(listed, directive)
+    if not listed.declared or any(
+        checker.find(name) is not checker.unit.find(name) for name in listed.declared
+    ):
+        message = "in a function, 'declare target' can only list names declared at file scope"
+        raise CompileError(message, directive.at)
+    checker.unit.directives.declared |= listed.declared
 
 
 def _loop_headers(checker: Checker, node: Node) -> tree.Stmt:

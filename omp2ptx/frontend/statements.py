@@ -68,21 +68,12 @@ def construct(checker: Checker, directive: Directive, body: Node | None) -> tree
     if directive.name in _SCOPED_DECLARATIONS:
         checker.scope.declarations.append(directive)
         return tree.Block([])
-    node = clauses.check(checker, directive)
     if directive.name in ("allocate", "groupprivate"):
-        return _place(checker, directive, node)
+        clauses.place(checker, directive)
+        return tree.Block([])
+    node = clauses.check(checker, directive)
     with checker.nested(*directive.leaves):
         return replace(node, body=None if body is None else check(checker, body))
-
-
-def _place(checker: Checker, directive: Directive, node: tree.Construct) -> tree.Stmt:
-    """Every allocator gives ordinary device memory, so only an alignment matters."""
-    for variable in clauses.listed_variables(checker, directive):
-        if directive.name == "groupprivate":
-            variable.storage = tree.Storage.TEAM
-        elif alignment := node.value("align"):
-            variable.aligned = max(variable.aligned, clauses.positive_constant(alignment, "align"))
-    return tree.Block([])
 
 
 def _unrolled(checker: Checker, directive: Directive, body: Node) -> tree.Stmt:

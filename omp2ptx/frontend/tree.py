@@ -422,6 +422,10 @@ class Construct(Stmt):
         clause = self.clause(name)
         return clause.values[0] if clause and clause.values else None
 
+    def keyword(self, name: str) -> str | None:
+        clause = self.clause(name)
+        return clause.keyword if clause else None
+
     def variables(self, *names: str) -> list[Variable]:
         """The variables that these clauses list."""
         items = (item for c in self.clauses if c.name in names for item in c.items)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from omp2ptx.diagnostics import Diagnostic, warning
+from omp2ptx.diagnostics import CompileError, Diagnostic, warning
 from omp2ptx.frontend import printer, tree, types
 from omp2ptx.frontend.host import HostDirective
 from omp2ptx.frontend.traversal import base_pointer, children, root_variable, walk
@@ -12,6 +12,7 @@ from omp2ptx.frontend.unit import Unit
 from omp2ptx.offload import items
 from omp2ptx.offload.model import Passing, Region
 
+ERROR_REACHED = "an 'error' directive was reached"
 # Signs that a file puts device addresses in its structs itself.
 _DEVICE_POINTERS = re.compile(
     r"[=)]\s*omp_(target_alloc|get_mapped_ptr)\s*\(|\buse_device_(ptr|addr)\b|unified_shared_memory"
@@ -20,6 +21,18 @@ _DEVICE_POINTERS = re.compile(
 
 def for_region(unit: Unit, host: HostDirective, region: Region) -> list[Diagnostic]:
     return _lost_writes(unit, host, region) + _unmapped_members(unit, host, region)
+
+
+def for_error(construct: tree.Construct) -> list[Diagnostic]:
+    """What an `error` directive says at compile time."""
+    if construct.keyword("at") == "execution" or not construct.at:
+        return []
+    message, text = construct.value("message"), ERROR_REACHED
+    if isinstance(message, tree.AddressOf) and isinstance(message.operand, tree.String):
+        text = message.operand.data[:-1].decode(errors="replace")
+    if construct.keyword("severity") != "warning":
+        raise CompileError(text, construct.at)
+    return [warning("omp-error", text, construct.at)]
 
 
 def for_sections(construct: tree.Construct) -> list[Diagnostic]:

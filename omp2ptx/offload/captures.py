@@ -138,7 +138,8 @@ def plan(code: DeviceCode, target: tree.Construct) -> DataPlan:
     _check_disjoint(target, named)
 
     stored = possibly_stored_through(target.body)
-    used = free_variables(target.body)
+    allocators = [v for c in target.clauses if c.name == "uses_allocators" for v in c.values]
+    used = free_variables(tree.Block([*map(tree.Evaluate, allocators), target.body]))
     for variable, use in used.items():
         if capture := _capture(code, target, result, variable, use, variable in stored):
             capture.written = variable in stored
@@ -193,7 +194,8 @@ def _capture(
     stored: bool,
 ) -> Capture | None:
     is_pointer, is_scalar = isinstance(variable.type, types.Pointer), types.is_scalar(variable.type)
-    if variable in target.variables("private") or variable.storage is tree.Storage.TEAM:
+    is_own = variable in target.variables("private", "uses_allocators")
+    if is_own or variable.storage is tree.Storage.TEAM:
         return None
     if variable in target.variables("is_device_ptr"):
         return Capture(variable, Passing.DEVICE, by_address=not is_pointer)

@@ -19,6 +19,7 @@ class Effect(Flag):
     SYNCHRONIZES = auto()  # with locks, fences or ordered atomics
     ATOMIC = auto()
     HIDDEN_POINTERS = auto()  # uses a pointer that came from memory or from an integer
+    UNKNOWN = auto()  # calls code that is not in this unit, and so may have every effect
     HEAVY = auto()  # loops, or calls something that is more than a few instructions
 
 

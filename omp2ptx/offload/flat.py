@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from omp2ptx.frontend import constants, operators, tree, types
 from omp2ptx.frontend.operators import Operand, binary, conditional, convert, temporary
 from omp2ptx.frontend.traversal import escaping_variables, same_expression, written_variables
-from omp2ptx.offload import loops, lowering, reductions, worksharing
+from omp2ptx.offload import loops, reductions, worksharing
 from omp2ptx.offload.context import Context, store, with_context
 from omp2ptx.offload.effects import Analysis, Effect, Summary
-from omp2ptx.offload.leaves import inner_leaf
+from omp2ptx.offload.leaves import inner_leaf, is_from_loop
 from omp2ptx.offload.privatization import Privates
 
 THREADS = 256
@@ -62,7 +62,7 @@ def recognize(target: tree.Construct, analysis: Analysis) -> FlatRegion | str:
     while inner := inner_leaf(chain[-1], "teams", "distribute", "parallel", "for", "simd"):
         chain.append(inner)
     names, last = tuple(leaf.leaves[0] for leaf in chain[1:]), chain[-1]
-    is_loop = names == ("simd",) and any("loop" in clause.modifiers for clause in last.clauses)
+    is_loop = names == ("simd",) and is_from_loop(last)
     widened = names in (("teams", "distribute"), ("parallel", "for")) or is_loop
     if names != ("teams", "distribute", "parallel", "for") and not widened:
         return "it is not one loop nest shared among teams and threads"
@@ -83,15 +83,16 @@ def recognize(target: tree.Construct, analysis: Analysis) -> FlatRegion | str:
         if can_tell or summary.effects & (Effect.FORKS | Effect.SYNCHRONIZES):
             return "its iterations use the team or can tell how they are run"
         if clauses.keys() & {"num_teams", "num_threads"} or any(
-            leaf.clause("if") for leaf in chain[1:] if leaf.clause("if") is not target.clause("if")
+            leaf.clause("if") for leaf in chain[1:]
         ):
             return "it says how many teams or threads to use"
         return FlatRegion(
             chain, nest, summary, [r for leaf in chain for r in reductions.listed(leaf)]
         )
-    if changed.intersection(chain[1].variables("private", "firstprivate")) - set(
-        last.variables("private", "firstprivate", "lastprivate")
-    ):
+    reaches_team = changed.union(last.variables("lastprivate")) - set(
+        last.variables("private", "firstprivate")
+    )
+    if reaches_team.intersection(chain[1].variables("private", "firstprivate")):
         return "its threads share a variable that is private to their team"
     outer, inner_reductions = reductions.listed(chain[1]), reductions.listed(last)
     if len(outer) != len(inner_reductions) or not all(
@@ -132,7 +133,7 @@ class Lowered:
                 operators.lvalue(temporary(self.privates.before, "copy", copy)) if large else copy,
             )
         inner = self.privates.context.binding(region.nest.variables, private=True)
-        self.body = lowering.lower(inner, region.nest.body)
+        self.body = worksharing.loop_body(inner, region.leaves[-1], region.nest)
         self.was_last = temporary(self.before, "was_last", 0)
 
     def statement(self, batch: tuple[int, ...]) -> tree.Stmt:

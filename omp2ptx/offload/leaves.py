@@ -31,6 +31,7 @@ from omp2ptx.offload.effects import Analysis, Effect
 LOOP_LEAVES = ("distribute", "for", "simd", "taskloop")
 PRIVATIZING = ("private", "firstprivate", "lastprivate", "linear", "reduction", "in_reduction")
 ACROSS_TEAMS = "across teams"  # marks a reduction into a variable that other teams reduce into too
+FROM_LOOP = "from loop"  # marks the `order` clause of a leaf that stands for `loop`
 _INNERMOST = ("private", "lastprivate", "linear", "collapse", "order", "bind")
 
 
@@ -43,7 +44,7 @@ class _Around:
 
 
 def expand(node: tree.Stmt, analysis: Analysis) -> tree.Stmt:
-    return _expand(_transform(node), _Around(analysis))  # type: ignore[return-value]
+    return _expand(transformed(node), _Around(analysis))  # type: ignore[return-value]
 
 
 def inner_leaf(construct: tree.Construct, *names: str) -> tree.Construct | None:
@@ -52,11 +53,19 @@ def inner_leaf(construct: tree.Construct, *names: str) -> tree.Construct | None:
     return body if isinstance(body, tree.Construct) and body.leaves[0] in names else None
 
 
-def _transform(node: tree.Node) -> tree.Node:
-    node = map_children(node, _transform)
-    if isinstance(node, tree.Construct) and node.leaves[0] in transformations.NAMES:
-        return transformations.apply(node)
-    return node
+def is_from_loop(construct: tree.Construct) -> bool:
+    return any(FROM_LOOP in clause.modifiers for clause in construct.clauses)
+
+
+def transformed(statement: tree.Stmt) -> tree.Stmt:
+    """The statement with its loop transformations applied."""
+
+    def visit(node: tree.Node) -> tree.Node:
+        node = map_children(node, visit)
+        is_one = isinstance(node, tree.Construct) and node.leaves[0] in transformations.NAMES
+        return transformations.apply(node) if is_one and isinstance(node, tree.Construct) else node
+
+    return map_children(tree.Block([statement]), visit).items[0]
 
 
 def _expand(node: tree.Node, around: _Around) -> tree.Node:
@@ -67,7 +76,7 @@ def _expand(node: tree.Node, around: _Around) -> tree.Node:
     if node.leaves[0].startswith("target") and around.closest is not None:
         raise CompileError(f"'{' '.join(node.leaves)}' cannot stand in device code", node.at)
     names, whole_teams = _leaf_names(node, around)
-    shares = {name: [] for name in names}  # type: dict[str, list[tree.Clause]]
+    shares: dict[str, list[tree.Clause]] = {name: [] for name in names}
     for clause in [*node.clauses, *_implied_clauses(node, names)]:
         _distribute(node, clause, shares)
 
@@ -102,11 +111,8 @@ def _leaf_names(node: tree.Construct, around: _Around) -> tuple[list[str], bool]
         assert node.body
         inner_binds = (n.clause("bind") for n in walk(node.body) if isinstance(n, tree.Construct))
         effects = around.analysis.of(node.body).effects
-        if (
-            Effect.FORKS in effects
-            or any(b and b.keyword == "parallel" for b in inner_binds)
-            or Effect.OBSERVES in effects
-        ):
+        forks = Effect.FORKS in effects and Effect.UNKNOWN not in effects
+        if forks or any(b and b.keyword == "parallel" for b in inner_binds):
             return [*names, "distribute"], True
         return [*names, "distribute", "parallel", "for"], False
     if binding == "parallel" and closest != "parallel" and around.in_teams_loop:
@@ -124,18 +130,14 @@ def _implied_clauses(node: tree.Construct, names: list[str]) -> list[tree.Clause
         nest = loops.nest(node.body, loops.collapse_depth(node), node)
         outside = free_variables(node.body) if node.body else {}
         counters = [v for v in nest.variables if v in outside and v not in listed]
-        keeps_value = (
-            node.leaves[-1] == "simd" and names[-1] != "distribute" and "distribute" not in names
-        )
-        keeps_value |= (
-            node.leaves[-1] == "loop" and names[-1] != "distribute" and "distribute" not in names
-        )
+        keeps_value = node.leaves[-1] in ("simd", "loop") and "distribute" not in names
+
         implied.append(
             items.clause_of("lastprivate" if keeps_value else "private", counters, {"implied"})
         )
         listed.update(counters)
-    if node.leaves[-1] == "loop" and names[-1] == "simd":
-        implied.append(tree.Clause("order", keyword="concurrent", modifiers=frozenset({"loop"})))
+    if node.leaves[-1] == "loop":
+        implied.append(tree.Clause("order", keyword="concurrent", modifiers=frozenset({FROM_LOOP})))
     default = node.clause("default")
     if default and default.keyword != "shared" and node.body:
         private_inside = {
@@ -145,11 +147,7 @@ def _implied_clauses(node: tree.Construct, names: list[str]) -> list[tree.Clause
             for variable in inner.variables("private")
         }
         for variable, use in free_variables(node.body).items():
-            if (
-                variable in listed
-                or variable.host_value
-                or (variable.name == "length" and variable.type == types.SIZE)
-            ):
+            if variable in listed or not variable.name.isidentifier():  # the compiler's own
                 continue
             if default.keyword != "none":
                 implied.append(items.clause_of(default.keyword or "", [variable], {"implied"}))
@@ -185,12 +183,16 @@ def _distribute(
     on_target = (
         leaves[0] == "target" and innermost != "target" and "implied" not in clause.modifiers
     )
-    if name == "if" and clause.modifiers:
+    if name in ("if", "firstprivate") and clause.modifiers - {"implied"}:
         if not clause.modifiers <= set(node.leaves):
             raise CompileError(
                 f"'{min(clause.modifiers)}' is not part of this directive", clause.at
             )
         accepting = [leaf for leaf in accepting if leaf in clause.modifiers]
+        if name == "firstprivate" and on_target and accepting != ["target"]:
+            clause = _share_firstprivate(node, clause, shares)
+    elif name == "if" and leaves[0] == "target":
+        accepting = ["target"]  # wherever the device runs, it was true
     elif name == "nowait":
         accepting = accepting[:1]
     elif name in _INNERMOST:

@@ -9,7 +9,7 @@ from omp2ptx.diagnostics import CompileError
 from omp2ptx.frontend import atomics, constants, operators, tree, types
 from omp2ptx.frontend.operators import address_of, binary
 from omp2ptx.frontend.traversal import free_variables, map_children
-from omp2ptx.offload import atomic_forms, items, parallel, worksharing
+from omp2ptx.offload import advice, atomic_forms, items, parallel, worksharing
 from omp2ptx.offload.context import Context, with_context
 from omp2ptx.offload.leaves import PRIVATIZING
 from omp2ptx.offload.privatization import Privates, locked
@@ -154,11 +154,10 @@ def _dispatch(context: Context, node: tree.Construct) -> tree.Stmt:
 
 def _error(context: Context, node: tree.Construct) -> tree.Stmt:
     """One that acts at compile time has been reported with the host code."""
-    when, severity = node.clause("at"), node.clause("severity")
-    if not when or when.keyword != "execution":
+    if node.keyword("at") != "execution":
         return tree.Block([])
-    message = node.value("message") or _text(context, "an 'error' directive was reached")
-    if severity and severity.keyword == "warning":
+    message = node.value("message") or _text(context, advice.ERROR_REACHED)
+    if node.keyword("severity") == "warning":
         return context.do(
             "printf", _text(context, "%s:%d: warning: %s\n"), *_place(context, node), message
         )
@@ -190,5 +189,5 @@ _RULES: dict[str, Callable[[Context, tree.Construct], tree.Stmt]] = {
     # Tasks have finished when they are created, an ordered loop runs in order, and cancellation
     # is not enabled; so these have nothing to add to their statements.
     **dict.fromkeys(("taskwait", "taskyield", "taskgroup", "ordered", "assume", "nothing"), _body),
-    **dict.fromkeys(("cancel", "cancellation point"), _body),
+    **dict.fromkeys(("cancel", "cancellation point", "declare target"), _body),
 }

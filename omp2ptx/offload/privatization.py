@@ -45,6 +45,11 @@ class Privates:
             self.before += [tree.Declare(copy)] + (
                 [copy_object(copy, variable)] if variable in initialized else []
             )
+        for clause in (clause for clause in construct.clauses if clause.name == "uses_allocators"):
+            for item, handle in zip(clause.items, clause.values, strict=True):
+                assert item.variable
+                copy = operators.temporary(self.before, item.text, handle, item.variable.type)
+                self.bindings[item.variable] = address_of(copy)
         self.partials: dict[reductions.Reduction, tree.Expr] = {}
         self.reads_originals = any(variable in initialized for variable in self.kept)
 

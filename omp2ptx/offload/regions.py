@@ -115,7 +115,9 @@ class _Planner:
                 for variable, capture in found.items()
             },
         )
-        own = [c for c in self.target.clauses if c.name in ("private", "allocate")]
+        own = [
+            c for c in self.target.clauses if c.name in ("private", "allocate", "uses_allocators")
+        ]
         privates = Privates(
             context,
             replace(self.target, clauses=[*own, items.clause_of("private", self.data.private)]),
@@ -186,7 +188,7 @@ class _Planner:
     def _launch_limits(self) -> Launch:
         launch = Launch(num_teams=self.teams.value("num_teams") if self.teams else None)
         condition = self.teams.clause("if") if self.teams else None
-        if condition and condition is not self.target.clause("if"):
+        if condition:
             launch.num_teams = conditional(condition.values[0], launch.num_teams or 0, 1)
         limits = (leaf.value("thread_limit") for leaf in (self.teams, self.target) if leaf)
         launch.thread_limit = next((limit for limit in limits if limit), None)
@@ -197,12 +199,7 @@ class _Planner:
         sizes = []
         for node in parallels:
             size, condition = node.value("num_threads"), node.clause("if")
-            if (
-                node.leaves == ("parallel",)
-                and condition
-                and condition is not self.target.clause("if")
-                and not required
-            ):
+            if node.leaves == ("parallel",) and condition and not required:
                 size = conditional(condition.values[0], size or 0, 1)
             sizes.append(size)
         if not all(self._same_on_host(size) for size in sizes if size) or (

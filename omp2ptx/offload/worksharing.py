@@ -10,8 +10,8 @@ from omp2ptx.frontend import constants, operators, tree, types
 from omp2ptx.frontend.operators import Operand, binary, conditional, convert, temporary
 from omp2ptx.frontend.traversal import only_statement
 from omp2ptx.offload import loops, lowering
-from omp2ptx.offload.context import Chunk, Context, store
-from omp2ptx.offload.leaves import inner_leaf
+from omp2ptx.offload.context import Chunk, Context, store, with_context
+from omp2ptx.offload.leaves import inner_leaf, is_from_loop
 from omp2ptx.offload.privatization import Privates
 
 
@@ -28,6 +28,14 @@ def needs_order(construct: tree.Construct) -> str | None:
 
 def nest_of(construct: tree.Construct) -> loops.Nest:
     return loops.nest(construct.body, loops.collapse_depth(construct), construct)
+
+
+def loop_body(context: Context, construct: tree.Construct, nest: loops.Nest) -> tree.Stmt:
+    """To a function that it calls, an iteration of a `loop` is a team of one."""
+    body = lowering.lower(context, nest.body)
+    if is_from_loop(construct) and construct.leaves == ("for",):
+        return with_context(context.call("__omp2ptx_serial_context"), body)
+    return body
 
 
 def distribute(context: Context, node: tree.Construct) -> tree.Stmt:
@@ -163,12 +171,13 @@ def _share(
     )
     for clause in privates.construct.clauses:
         for item in clause.items if clause.name == "linear" else ():
-            start = temporary(before, "start", item.base)
+            assert item.variable
+            start = temporary(before, "start", privates.copies[item.variable])
             step = temporary(before, "step", clause.values[0] if clause.values else 1, types.LONG)
             moved = binary("+", start, binary("*", convert(index, types.LONG), step))
             prepare += [] if item.variable in space.nest.variables else [store(item.base, moved)]
     inner = privates.context.binding(space.nest.variables, private=True)
-    body = loops.iteration(space.values_at(index), lowering.lower(inner, space.nest.body))
+    body = loops.iteration(space.values_at(index), loop_body(inner, privates.construct, space.nest))
     dealt = deal(lambda first, end: loops.counted(index, first, end, [*prepare, body]))
     finish = tree.If(
         operators.lvalue(was_last), tree.Block(final_values(privates, space.loops, space.counts))

@@ -14,6 +14,10 @@
 #define omp_invalid_device (-4)
 #endif
 
+#if !defined __clang__ && __GNUC__ < 15
+typedef enum omp_interop_t { omp_interop_none, __omp_interop_t_max__ = __UINTPTR_MAX__ } omp_interop_t;
+#endif
+
 /* C allows a function to be declared again; in C++ the exception specifications would differ. */
 #ifndef __cplusplus
 extern int omp_get_device_num(void);

@@ -13,7 +13,7 @@ int omp_get_num_procs(void) { return __omp2ptx_threads(); }
 
 int omp_get_team_num(void) { return __omp2ptx_block(); }
 int omp_get_num_teams(void) { return __omp2ptx_blocks(); }
-int omp_get_max_teams(void) { return __omp2ptx_blocks(); }
+int omp_get_max_teams(void) { return __INT_MAX__; /* the largest grid */ }
 int omp_get_thread_limit(void) { return __omp2ptx_threads(); }
 int omp_get_teams_thread_limit(void) { return __omp2ptx_threads(); }
 

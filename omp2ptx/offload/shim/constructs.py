@@ -22,8 +22,8 @@ _KINDS = {
 
 
 def site(host: HostDirective, name: str) -> str:
-    at = host.at
-    return f"static const struct omp2ptx_site {name} = {{{quote(at.file)}, {quote(host.function)}, {at.line}}}; "
+    fields = f"{quote(host.at.file)}, {quote(host.function)}, {host.at.line}"
+    return f"static const struct omp2ptx_site {name} = {{{fields}}};\n"
 
 
 def host_dependences(construct: tree.Construct, waits: bool) -> str | None:
@@ -44,206 +44,184 @@ class ConstructWriter:
     names: dict[tree.Variable, str]
 
     def __post_init__(self) -> None:
-        self.directive = (
-            self.construct.leaves[0] if self.construct.leaves[0] in _KINDS else "target"
-        )
-        self.name = f"__omp2ptx_construct{self.host.statement.start}"
+        first = self.construct.leaves[0]
+        self.directive = first if first in _KINDS else "target"
+        self.name = f"__omp2ptx_{self.host.statement.start}"
 
     def show(self, node: operators.Operand) -> str:
         return Printer(self.names).expression(operators.lvalue(node))
 
     def pragma(self, text: str) -> str:
-        marker = self.host.at.source.marker_text(self.host.at.offset)
-        return f"{marker}#pragma omp {text}{marker}"
+        return f"\n#pragma omp {text}\n"
 
     def region(self, region: Region, fallback: str) -> str:
-        values = "".join(
-            Printer(self.names).statement(declaration) for declaration in region.host_values
-        )
-        device = f"{{ {values}{self._maps(region.mappings, region.captures)}{self._launch(region)}{self._run()} }}"
-        text = f"{{ {self._opening(region.mappings)} if ({self.name}.device >= 0) {device} else {{ {self._run_now()}{fallback} }} }}"
-        if reductions := [
-            clause.text for clause in self.construct.clauses if clause.name == "in_reduction"
-        ]:
-            return self.pragma(f"task if(0) default(shared) {' '.join(reductions)}") + text
-        return text
+        values = "".join(map(Printer(self.names).statement, region.host_values))
+        maps = self._maps(region.mappings, region.captures)
+        on_device = values + maps + self._launch(region) + self._run()
+        text = self._placed(f"{{ {self._opening(region.mappings)}{self._if_device(on_device)}")
+        text += f"else {{ {self._placed(self._run_now())}{fallback} }} }}"
+        reductions = [c.text for c in self.construct.clauses if c.name == "in_reduction"]
+        task = self.pragma(f"task if(0) default(shared) {' '.join(reductions)}")
+        return self._placed(task) + text if reductions else text
 
     def stand_alone(self) -> str:
         mappings = captures.explicit_mappings(self.construct)
         if not mappings:
             wanted = "'to' or 'from'" if self.directive == "target update" else "'map'"
             raise CompileError(f"'{self.directive}' needs a {wanted} clause", self.construct.at)
-        device = f"{{ {self._maps(mappings, [])}{self._run()} }}"
-        return f"{{ {self._opening(mappings)} if ({self.name}.device >= 0) {device} else {{ {self._run_now()} }} }}"
+        on_device = self._if_device(self._maps(mappings, []) + self._run())
+        return self._placed(
+            f"{{ {self._opening(mappings)}{on_device}else {{ {self._run_now()}}} }}"
+        )
 
     def data(self) -> tuple[str, str, dict[tree.Variable, str]]:
         """The text before and after the statement, and the variables to replace in it."""
-        construct = self.construct
+        construct, name = self.construct, self.name
         if not any(clause.name.startswith(("map", "use_device")) for clause in construct.clauses):
-            raise CompileError(
-                "'target data' needs a 'map' or 'use_device_ptr' or 'use_device_addr' clause",
-                construct.at,
-            )
+            message = "'target data' needs a 'map', 'use_device_ptr' or 'use_device_addr' clause"
+            raise CompileError(message, construct.at)
         mappings = captures.explicit_mappings(construct)
         mappings += captures.pointer_storage(mappings, through_pointers_only=True)
-        opening = f"{{ {self._opening(mappings)} if ({self.name}.device >= 0) {{ {self._maps(mappings, [])} }} {self._run_now()}"
-        translated, shadows, replaced = "", "", {}
+        text = f"{{ {self._opening(mappings)}{self._if_device(self._maps(mappings, []))}"
+        text += f"{self._run_now()}struct omp2ptx_construct *{name}_open "
+        text += f"__attribute__((cleanup(__omp2ptx_leave_data))) = &{name};\n"
+        shadows, replaced = "", {}
         for clause in construct.clauses:
             for item in clause.items if clause.name.startswith("use_device") else ():
-                variable, anchor = items.named_variable(item), items.anchor(item)
-                if variable is None or variable is not item.variable:
-                    raise CompileError(
-                        f"'{clause.name}' takes variables, or sections of them", item.at
-                    )
-                is_pointer = isinstance(variable.type, types.Pointer)
-                if clause.name == "use_device_ptr" and not isinstance(
-                    variable.type, types.Pointer | types.Array
-                ):
-                    raise CompileError(f"'{item.text}' is not a pointer", item.at)
-                by_value = clause.name == "use_device_ptr" or anchor.pointer is not None
-                address = self.show(
-                    operators.value(variable) if by_value else operators.address_of(variable)
-                )
-                local = f"{self.name}_{variable.name}"
-                translated += (
-                    f"__typeof__({address} + 0) {local} = __omp2ptx_translate({self.name}.device, {address}); "
-                    if not is_pointer
-                    else ""
-                )
-                translated += (
-                    f"__typeof__({address}) {local} = __omp2ptx_translate({self.name}.device, {address}); "
-                    if is_pointer
-                    else ""
-                )
+                variable, by_value = _device_address_item(clause, item)
+                form = operators.value if by_value else operators.address_of
+                address, local = self.show(form(variable)), f"{name}_{variable.name}"
+                text += f"__auto_type {local} = {address}; "
+                text += f"{local} = __omp2ptx_translate({name}.device, (const void *){local});\n"
                 if by_value:
-                    shadows += f"__typeof__({local}) {variable.name} = {local}; "
+                    shadows += f"__auto_type {variable.name} = {local}; "
                 else:
                     replaced[variable] = f"(*{local})"
-        return (
-            f"{opening}{{ {translated}{{ {shadows}",
-            f" }} }} __omp2ptx_end_data(&{self.name}); }}",
-            replaced,
-        )
+        return self._placed(f"{text}{{ {shadows}"), "} }", replaced
+
+    def _placed(self, text: str) -> str:
+        """Puts each line at the directive, for the host compiler's errors and for debuggers."""
+        marker = self.host.at.source.marker_text(self.host.at.offset)
+        return "".join(marker + line for line in text.splitlines() if line) + "\n"
+
+    def _if_device(self, text: str) -> str:
+        return f"if ({self.name}.device >= 0) {{\n{text}}}\n"
 
     def _opening(self, mappings: list[Mapping]) -> str:
         """Declares the construct, and chooses its device."""
-        name, construct = self.name, self.construct
-        conditions = [
-            c.values[0]
-            for c in construct.clauses
-            if c.name == "if" and c.modifiers <= {construct.leaves[0], "target"}
-        ]
-        for clause in construct.clauses:
-            if (
-                clause.name == "if"
-                and self.directive != "target"
-                and clause.modifiers - {self.directive}
-            ):
+        name, construct, room = self.name, self.construct, len(mappings) + 1
+        conditions = []
+        for clause in (clause for clause in construct.clauses if clause.name == "if"):
+            if clause.modifiers <= {self.directive}:
+                conditions.append(self.show(clause.values[0]))
+            elif self.directive != "target":
                 raise CompileError(f"'{min(clause.modifiers)}' is not this directive", clause.at)
-        condition = " && ".join(self.show(value) for value in conditions) or "1"
         device = construct.value("device")
-        room = len(mappings) + 1
-        return (
-            site(self.host, f"{name}_site")
-            + f"struct omp2ptx_map {name}_maps[{room}]; struct omp2ptx_construct {name} = {{0}}; "
-            f"{name}.size = sizeof {name}; {name}.kind = OMP2PTX_{_KINDS.get(self.directive, 'TARGET')}; "
-            f"{name}.site = &{name}_site; {name}.maps.items = {name}_maps; {name}.maps.capacity = {room}; "
-            f"{name}.device = __omp2ptx_select(&{name}_site, !!({condition}), {int(bool(device))}, {self.show(device or 0)}); "
-            + ListWriter(f"&{name}.dependences", self.directive, self.names).dependences(construct)
+        choice = (
+            f"!!({' && '.join(conditions) or 1}), {int(bool(device))}, {self.show(device or 0)}"
         )
+        dependences = ListWriter(f"&{name}.dependences", self.directive, self.names)
+        return f"""{site(self.host, f"{name}_site")}
+struct omp2ptx_map {name}_maps[{room}];
+struct omp2ptx_construct {name} = {{
+    sizeof {name}, OMP2PTX_{_KINDS.get(self.directive, "TARGET")}, &{name}_site,
+    __omp2ptx_select(&{name}_site, {choice}), {{{name}_maps, 0, {room}}}}};
+{dependences.dependences(construct)}
+"""
 
     def _maps(self, mappings: list[Mapping], passed: list[Capture]) -> str:
         writer = ListWriter(f"&{self.name}.maps", self.directive, self.names, self.host.mappers)
         needed = {capture.mapping for capture in passed}
-        return "".join(
-            f"unsigned {self.name}_map{index} = {self.name}.maps.count; " * (mapping in needed)
-            + writer.mapping(mapping)
-            for index, mapping in enumerate(mappings)
-        )
+        text = ""
+        for index, mapping in enumerate(mappings):
+            if mapping in needed:
+                text += f"unsigned {self.name}_map{index} = {self.name}.maps.count; "
+            text += writer.mapping(mapping) + "\n"
+        return text
 
     def _run_now(self) -> str:
         """Host tasks that the construct depends on are the host runtime's to wait for."""
         clauses = host_dependences(self.construct, waits=True)
-        return (
-            "" if clauses == "" else self.pragma(f"taskwait {clauses or ''}")
-        ) + f"__omp2ptx_run(&{self.name}); "
+        wait = "" if clauses == "" else self.pragma(f"taskwait {clauses or ''}")
+        return f"{wait}__omp2ptx_run(&{self.name});\n"
 
     def _run(self) -> str:
-        nowait, clauses = (
-            self.construct.clause("nowait"),
-            host_dependences(self.construct, waits=False),
-        )
+        nowait = self.construct.clause("nowait")
+        clauses = host_dependences(self.construct, waits=False)
         if nowait is None or clauses is None or self.construct.clause("in_reduction"):
             return self._run_now()
-        task = (
-            self.pragma(f"task firstprivate(__omp2ptx_task) {clauses}")
-            + "__omp2ptx_finish(__omp2ptx_task);"
-        )
-        deferred = f"{{ void *__omp2ptx_task = __omp2ptx_defer(&{self.name}); if (__omp2ptx_task) {{ {task} }} }}"
-        return (
-            f"if ({self.show(nowait.values[0])}) {deferred} else {{ {self._run_now()} }}"
-            if nowait.values
-            else deferred
-        )
+        task = self.pragma(f"task firstprivate(__omp2ptx_task) {clauses}")
+        return f"""if ({self.show(nowait.values[0] if nowait.values else 1)}) {{
+    void *__omp2ptx_task = __omp2ptx_defer(&{self.name});
+    if (__omp2ptx_task) {{{task}__omp2ptx_finish(__omp2ptx_task); }}
+}} else {{ {self._run_now()}}}
+"""
 
     def _launch(self, region: Region) -> str:
         name, launch = self.name, region.launch
         before, arguments = "", []
         for index, capture in enumerate(region.captures):
-            variable, size = capture.variable, "0"
-            text = self.show(variable)
-            before += _size_check(variable, text)
+            text = self.show(capture.variable)
+            before += _size_check(capture.variable, text)
             if capture.passing is Passing.VALUE:
-                copy = f"{name}_value{index}"
-                before += f"__typeof__({text}) {copy} = {text}; "
-                address, size = f"&{copy}", f"sizeof {copy}"
-            else:
-                address = f"&{text}" if capture.by_address else text
-                size = f"sizeof({text})" if capture.passing is Passing.COPY else size
-            item = f"{name}_map{region.mappings.index(capture.mapping)}" if capture.mapping else "0"
-            flags = "OMP2PTX_ARG_WRITTEN" if capture.written else "0"
-            arguments.append(
-                f"{{{quote(variable.name)}, (void *){address}, {size}, OMP2PTX_ARG_{capture.passing.name}, {flags}, {item}}}"
-            )
-        trips = [self.show(count) if count else "-1" for count in launch.trips] + ["1"] * (
-            3 - len(launch.trips)
+                before += f"__typeof__({text}) {name}_value{index} = {text};\n"
+                text = f"{name}_value{index}"
+            arguments.append(self._argument(region, capture, text))
+        trips = [self.show(count) if count else "-1" for count in launch.trips]
+        limits = (launch.num_teams, launch.thread_limit, launch.num_threads)
+        scratch = (launch.scratch_per_team, launch.scratch_per_thread)
+        return f"""{before}
+static struct omp2ptx_variant {name}_variants[] = {{{", ".join(map(_variant, launch.variants))}}};
+struct omp2ptx_argument {name}_arguments[] = {{{", ".join(arguments) or "{0}"}}};
+struct omp2ptx_launch {name}_launch = {{
+    sizeof {name}_launch, {len(launch.variants)}, {name}_variants,
+    {len(arguments)}, {name}_arguments, {{{", ".join([*trips, "1", "1", "1"][:3])}}},
+    {", ".join(self.show(number or 0) for number in (*limits, *scratch))}}};
+{name}.launch = &{name}_launch;
+"""
+
+    def _argument(self, region: Region, capture: Capture, text: str) -> str:
+        is_copied = capture.passing in (Passing.VALUE, Passing.COPY)
+        mapping = capture.mapping
+        fields = (
+            quote(capture.variable.name),
+            f"(void *){'&' if is_copied or capture.by_address else ''}{text}",
+            f"sizeof({text})" if is_copied else "0",
+            f"OMP2PTX_ARG_{capture.passing.name}",
+            "OMP2PTX_ARG_WRITTEN" if capture.written else "0",
+            f"{self.name}_map{region.mappings.index(mapping)}" if mapping else "0",
         )
-        numbers = (
-            launch.num_teams,
-            launch.thread_limit,
-            launch.num_threads,
-            launch.scratch_per_team,
-            launch.scratch_per_thread,
-        )
-        return (
-            f"{before}static struct omp2ptx_variant {name}_variants[] = {{{', '.join(map(_variant, launch.variants))}}}; "
-            f"struct omp2ptx_argument {name}_arguments[] = {{{', '.join(arguments) or '{0}'}}}; "
-            f"struct omp2ptx_launch {name}_launch = {{sizeof {name}_launch, {len(launch.variants)}, {name}_variants, "
-            f"{len(arguments)}, {name}_arguments, {{{', '.join(trips)}}}, {', '.join(self.show(n or 0) for n in numbers)}}}; "
-            f"{name}.launch = &{name}_launch; "
-        )
+        return f"{{{', '.join(fields)}}}"
+
+
+def _device_address_item(clause: tree.Clause, item: tree.Item) -> tuple[tree.Variable, bool]:
+    """The variable, and whether it is its value that is translated rather than its address."""
+    if item.variable is None:
+        raise CompileError(f"'{clause.name}' takes variables, or sections of them", item.at)
+    if clause.name == "use_device_addr":
+        return item.variable, items.anchor(item).pointer is not None
+    if not isinstance(item.variable.type, types.Pointer | types.Array):
+        raise CompileError(f"'{item.text}' is not a pointer", item.at)
+    return item.variable, True
 
 
 def _variant(variant: Variant) -> str:
     guards = " | ".join(f"OMP2PTX_GUARD_{guard}" for guard in variant.guards) or "0"
     batch = ", ".join(map(str, variant.per_thread))
-    shape = (
-        f"OMP2PTX_SHAPE_{variant.shape.name}, {variant.threads}, {{{batch}}}, {variant.dimensions}"
-    )
-    return f"{{sizeof(struct omp2ptx_variant), {guards}, {quote(variant.symbol)}, {shape}}}"
+    shape = f"OMP2PTX_SHAPE_{variant.shape.name}, {variant.threads}, {{{batch}}}"
+    size = "sizeof(struct omp2ptx_variant)"
+    return f"{{{size}, {guards}, {quote(variant.symbol)}, {shape}, {variant.dimensions}}}"
 
 
 def _size_check(variable: tree.Variable, text: str) -> str:
     """Has the host compiler confirm our layout of what the variable holds or points to."""
     type_ = variable.type
     while isinstance(type_, types.Array | types.Pointer):
-        type_, text = (
-            type_.element if isinstance(type_, types.Array) else type_.target,
-            f"(*{text})",
-        )
+        type_ = type_.element if isinstance(type_, types.Array) else type_.target
+        text = f"(*{text})"
     if variable.host_value or not isinstance(type_, types.Record | types.Arithmetic):
         return ""
     if isinstance(type_, types.Record) and type_.definition.known is None:
         return ""
     message = quote(f"omp2ptx and the host compiler disagree on the size of '{type_}'")
-    return f"_Static_assert(sizeof({text}) == {type_.size}, {message}); "
+    return f"_Static_assert(sizeof({text}) == {type_.size}, {message});\n"

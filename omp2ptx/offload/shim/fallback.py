@@ -1,93 +1,108 @@
-"""Directives in the form that the host compiler takes, for a region that runs on the host."""
+"""Directives in a form that every host compiler takes, for a region that runs on the host."""
 
 from __future__ import annotations
 
+import re
+from collections.abc import Collection, Iterator
+
 from omp2ptx.frontend import tree, types
 from omp2ptx.frontend.directives import ClauseSyntax, Directive
+from omp2ptx.frontend.traversal import free_variables, walk
+from omp2ptx.frontend.unit import Unit
+from omp2ptx.offload import leaves, loops
 from omp2ptx.offload.model import Passing, Region
 
-# These concern the device, or only say which memory to prefer.
-_DROPPED = frozenset(
-    [
-        "map",
-        "device",
-        "defaultmap",
-        "is_device_ptr",
-        "has_device_addr",
-        "uses_allocators",
-        "allocate",
-        "safesync",
-        "thread_limit",
-    ]
+# These only say which memory to prefer, or what a host's threads can do anyway.
+_HINTS = frozenset(("allocate", "safesync"))
+_OF_TARGET = frozenset(
+    (
+        *("map", "device", "defaultmap", "is_device_ptr", "has_device_addr", "uses_allocators"),
+        *("thread_limit", "nowait", "depend", "in_reduction"),
+    )
 )
-_OF_THE_TARGET_TASK = frozenset(("nowait", "depend", "in_reduction"))
 
 
 def region_pragmas(
-    directive: Directive, construct: tree.Construct, region: Region, replaced: set[tree.Variable]
+    directive: Directive,
+    construct: tree.Construct,
+    region: Region,
+    replaced: Collection[tree.Variable],
 ) -> list[str]:
-    """The region stays a `target` construct that never offloads, which gives it an initial thread of
-    its own, and lets `teams` stand inside whatever the host is running."""
-    copied, whole, unsized = [], [], []
+    """The region stays a `target` construct that never offloads, which gives it an initial thread
+    of its own, and lets `teams` stand inside whatever the host is running."""
+    inner = directive.leaves[1:]
+    lists: dict[str, list[str]] = {"firstprivate(": [], "map(tofrom: ": [], "map(alloc: ": []}
     for capture in region.captures:
-        variable = capture.variable
-        if variable.host_value or variable.name.startswith("__omp2ptx_") or variable in replaced:
+        variable, name = capture.variable, capture.variable.name
+        if variable in replaced or not name.isidentifier() or name.startswith("__omp2ptx_"):
             continue
         if not types.is_complete(variable.type):
-            unsized.append(f"{variable.name}[0:0]")
+            lists["map(alloc: "].append(f"{name}[0:0]")
         elif not capture.by_address or capture.passing is Passing.COPY:
-            copied.append(variable.name)
+            lists["firstprivate("].append(name)
         elif isinstance(variable.type, types.Pointer):
-            whole.append(variable.name)
-    inner = directive.leaves[1:]
-    private = [] if inner else [variable.name for variable in construct.variables("private")]
-    lists = {
-        "firstprivate(": copied,
-        "private(": private,
-        "map(tofrom: ": whole,
-        "map(alloc: ": unsized,
-    }
-    target = " ".join(f"{head}{', '.join(names)})" for head, names in lists.items() if names)
-    limits = [clause.text for clause in directive.clauses if clause.name == "thread_limit"]
-    pragmas = [
-        " ".join(
-            [
-                "target if(0) defaultmap(tofrom: scalar)",
-                target,
-                *(() if "teams" in inner else limits),
-            ]
-        )
-    ]
-    if inner:
-        kept = [
-            _inner_clause(directive, clause)
-            for clause in directive.clauses
-            if clause.name not in _DROPPED | _OF_THE_TARGET_TASK
-        ]
-        binds = ["bind(thread)"] if inner == ("loop",) and not construct.clause("bind") else []
-        pragmas.append(" ".join([*inner, *kept, *binds, *(limits if "teams" in inner else ())]))
-    return pragmas
+            lists["map(tofrom: "].append(name)
+    lists["private("] = [] if inner else [v.name for v in construct.variables("private")]
+    target = ["target if(0) defaultmap(tofrom: scalar)"]
+    target += [f"{head}{', '.join(names)})" for head, names in lists.items() if names]
+    rest = [*inner, *_clauses(directive, construct, _HINTS | _OF_TARGET)]
+    rest += ["bind(thread)"] if inner == ("loop",) and not construct.clause("bind") else []
+    limits = (clause.text for clause in directive.clauses if clause.name == "thread_limit")
+    (rest if "teams" in inner else target).extend(limits)
+    return [" ".join(target), " ".join(rest)] if inner else [" ".join(target)]
 
 
-def _inner_clause(directive: Directive, clause: ClauseSyntax) -> str:
-    inner = directive.leaves[1:]
-    if clause.name == "if":
-        applies = "parallel" in inner and set(clause.modifiers) <= {"parallel"}
-        return f"if(parallel: {directive.text_of(clause.arguments[0])})" if applies else ""
-    if clause.name == "firstprivate" and (inner in (("simd",), ("loop",))):
-        return ""
-    if clause.name == "firstprivate":
-        return f"firstprivate({', '.join(map(directive.text_of, clause.arguments))})"
-    return clause.text
-
-
-def inner_pragma(directive: Directive) -> str:
-    """A directive inside a region, less the clauses that the host compiler may not know."""
+def inner_pragma(directive: Directive, region: tree.Construct) -> str:
+    """A directive inside a region."""
+    constructs = (node for node in walk(region) if isinstance(node, tree.Construct))
+    typed = next((node for node in constructs if node.at == directive.at), None)
     argument = f"({directive.text_of(directive.argument)})" if directive.argument else ""
-    kept = [
-        clause.text
-        for clause in directive.clauses
-        if clause.name not in ("allocate", "safesync")
-        and (clause.name, directive.name) not in (("firstprivate", "scope"), ("if", "teams"))
-    ]
-    return " ".join([directive.name + argument, *kept])
+    return " ".join([directive.name + argument, *_clauses(directive, typed, _HINTS)])
+
+
+def hidden_calls(unit: Unit, start: int, end: int) -> Iterator[tuple[int, int, str]]:
+    """Edits that call OpenMP's routines through pointers. gcc refuses most of them by name in
+    `teams` and `loop` regions, where programs do call them."""
+    if not re.search(r"\bomp_(?!get_team_num|get_num_teams)\w+\s*\(", unit.source.text[start:end]):
+        return
+    tokens = unit.lexer.tokens(start, end)
+    for before, token, after in zip([tokens[0], *tokens], tokens, tokens[1:], strict=False):
+        name = token.value
+        is_call = after.value == "(" and before.value not in (".", "->")
+        if is_call and name.startswith("omp_") and isinstance(unit.find(name), tree.Function):
+            pointer = f"({{ __typeof__(&{name}) volatile __omp2ptx_f = {name}; __omp2ptx_f; }})"
+            yield token.offset, token.end, pointer
+
+
+def _clauses(
+    directive: Directive, typed: tree.Construct | None, dropped: frozenset[str]
+) -> Iterator[str]:
+    for clause in directive.clauses:
+        if clause.name == "collapse" and typed:
+            yield _collapse(clause, typed)
+        elif clause.name == "if":
+            yield _if(directive, clause)
+        elif clause.name == "firstprivate":
+            takes_it = directive.leaves not in (("target", "simd"), ("target", "loop"))
+            listed = ", ".join(map(directive.text_of, clause.arguments))
+            yield f"firstprivate({listed})" * (takes_it and "target" not in clause.modifiers)
+        elif clause.name not in dropped:
+            yield clause.text
+
+
+def _if(directive: Directive, clause: ClauseSyntax) -> str:
+    if directive.leaves[0] not in ("target", "teams"):
+        return clause.text
+    applies = "parallel" in directive.leaves and set(clause.modifiers) <= {"parallel"}
+    return f"if(parallel: {directive.text_of(clause.arguments[0])})" * applies
+
+
+def _collapse(clause: ClauseSyntax, typed: tree.Construct) -> str:
+    """Only the loops that are perfectly nested and rectangular, as on the device."""
+    assert typed.body
+    nest = loops.nest(leaves.transformed(typed.body), loops.collapse_depth(typed), typed)
+    if nest.is_whole or typed.variables("lastprivate"):
+        return clause.text
+    outside = free_variables(typed.body).keys() - set(typed.variables(*leaves.PRIVATIZING))
+    private = (f" private({v.name})" for v in nest.variables[len(nest.loops) :] if v in outside)
+    return f"collapse({len(nest.loops)}){''.join(private)}"

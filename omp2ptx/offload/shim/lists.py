@@ -32,6 +32,7 @@ class ListWriter:
     names: dict[tree.Variable, str]
     mappers: list[Mapper] = field(default_factory=list)
     _numbers: count[int] = field(default_factory=count)
+    _iterating: bool = False
     _expanding: list[Mapper] = field(default_factory=list)
 
     def show(self, node: operators.Operand) -> str:
@@ -82,9 +83,10 @@ class ListWriter:
                     parts[name] = operators.lvalue(variable)
             sections.append(replace(section, **parts))  # type: ignore[arg-type]
         item = replace(mapping.item, sections=sections)
-        return self._iterated(
-            mapping.iterators, f"{{ {before}{self._item(item, mapping.flags, mapping.mapper)} }}"
-        )
+        outer, self._iterating = self._iterating, bool(mapping.iterators)
+        text = self._item(item, mapping.flags, mapping.mapper)
+        self._iterating = outer
+        return self._iterated(mapping.iterators, f"{{ {before}{text} }}")
 
     def _item(self, item: tree.Item, flags: MapFlag, mapper_name: str | None) -> str:
         rows = [
@@ -173,8 +175,8 @@ class ListWriter:
         container = self.show(address_of(anchor.container)) if anchor.container else "0"
         if self.directive == "target update":
             container = "0"
-        elif grouped or (
-            self.directive == "target" and not self._expanding
+        elif (
+            grouped or self._iterating or self.directive == "target"
         ):  # a kernel gets one address for it
             container = base
         alignment = (
@@ -238,7 +240,10 @@ class ListWriter:
             )
             for m in members
         ]
-        own, texts = flags & ~_MOVES if mapper else flags, []
+        own, texts = flags, []
+        if mapper:  # what it leaves out would be undefined on the device, so it may as well go in
+            is_entry = self.directive != "target update" and MapFlag.ALWAYS not in flags
+            own &= ~(MapFlag.FROM if is_entry else _MOVES)
         if mapper:
             outer_names, self.names = self.names, self.names | {mapper.variable: self.show(element)}
             self._expanding.append(mapper)

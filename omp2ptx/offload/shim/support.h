@@ -44,3 +44,10 @@ static __inline__ int __omp2ptx_taskwait(void)
         __omp2ptx_wait_if_linked(0);
     return 0;
 }
+
+/* Ends a `target data` region, however control leaves it. */
+static __inline__ void __omp2ptx_leave_data(struct omp2ptx_construct **construct)
+{
+    __omp2ptx_taskwait();
+    __omp2ptx_end_data(*construct);
+}
