@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import deque
-from dataclasses import astuple
 from typing import NamedTuple
 
 from omp2ptx.codegen import calls, functions, ir
@@ -44,9 +43,7 @@ def generate(code: DeviceCode) -> tuple[str, Facts]:
             module.facts.exported.append(declared.symbol)
     for function, holder in code.indirect_functions.items():
         module.function(function, None)
-        module.statics.definitions.append(
-            f"@{ir.quote(holder)} = weak addrspace(1) global ptr null"
-        )
+        module.statics.pointer_for_runtime(holder)
         module.facts.indirect[holder] = code.symbols.of(function)
         module.facts.exported.append(holder)
     module.drain(required=False)
@@ -70,9 +67,9 @@ class Module:
         self._users: dict[str, tuple[str, dict[str, _Site]]] = {}  # symbol to C name and users
 
     def declare(self, symbol: str, result: str, parameters: list[str]) -> None:
-        self._declarations.setdefault(
-            symbol, f"declare {result} @{ir.quote(symbol)}({', '.join(parameters)})"
-        )
+        if symbol not in self._declarations:
+            listed = ", ".join(parameters)
+            self._declarations[symbol] = f"declare {result} @{ir.quote(symbol)}({listed})"
 
     def function(self, function: tree.Function, user: Frame | None) -> Value:
         """A function's address. Its definition is translated later."""
@@ -98,9 +95,7 @@ class Module:
             self.facts.pointers.append((node.at.file, node.at.line, printer.spell(pointer)))
 
     def define(self, symbol: str, routine: Routine, linkage: str) -> None:
-        subprogram = (
-            self.metadata.subprogram(routine.name, symbol, routine.at) if routine.at else None
-        )
+        subprogram = routine.at and self.metadata.subprogram(routine.name, symbol, routine.at)
         frame = Frame(self, routine, symbol, subprogram)
         frame.locate(routine.at)
         try:
@@ -124,16 +119,11 @@ class Module:
                 self.facts.refused[symbol] = str(error)
 
     def text(self) -> str:
-        if self.statics.fixups:
-            symbol = self.code.symbols.fresh("initialize")
-            body = "\n  ".join([*self.statics.fixups, "ret void"])
-            self._definitions[symbol] = f"define void @{ir.quote(symbol)}() {{\n  {body}\n}}"
-            self.facts.initializers.append(symbol)
         self.facts.pointers = list(dict.fromkeys(self.facts.pointers))
         for symbol, (name, users) in self._users.items():
             if symbol not in self._definitions:
                 self.facts.uses[symbol] = [
-                    Use(name, site.symbol, site.routine.description, [*astuple(site.at.position())])
+                    Use(name, site.symbol, site.routine.description, site.at.position())
                     for site in users.values()
                     if site.at
                 ]
@@ -145,13 +135,15 @@ class Module:
         return "\n".join([*parts, self.metadata.text(), ""])
 
     def _linkage(self, function: tree.Function) -> str:
-        if self.code.in_library(function) or (
-            function.external and "inline" in function.attributes
-        ):
+        if function in self.code.indirect_functions and not function.external:
+            return ""  # the link step refers to it
+        if self.code.in_library(function):
             return "linkonce_odr"
-        return (
-            "weak_odr" if "weak" in function.attributes else "" if function.external else "internal"
-        )
+        if not function.external:
+            return "internal"
+        if "inline" in function.attributes:
+            return "linkonce_odr"
+        return "weak_odr" if "weak" in function.attributes else ""
 
     def _call_chain(self, symbol: str, name: str) -> list[Diagnostic]:
         chain = []

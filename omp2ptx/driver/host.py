@@ -30,8 +30,10 @@ class Host:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        # One that is still compiling would complain if its files went away under it.
         for process in self._processes:
-            process.terminate()
+            if exception[0] is KeyboardInterrupt or process not in self._running:
+                process.terminate()
         for process in self._processes:
             process.wait()
 

@@ -214,6 +214,7 @@ _OTHER_COMPILERS: list[tuple[tuple[str, ...], Action]] = [
     (("-fopenmp-*", "-fno-openmp-*", "-foffload-lto*", "--offload-new-driver"), _ignore),
     (("--cuda-path=*", "--libomptarget-*", "-Xcuda-ptxas ", "-Xoffload-linker "), _ignore),
     (("-target=gpu", "-Minfo*"), _ignore),
+    (("-fast",), lambda options, use: _optimise(options, Use(["-O3"], "3"))),
 ]
 
 # The first pattern that matches wins.

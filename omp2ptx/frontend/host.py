@@ -196,7 +196,7 @@ def _loop_headers(checker: Checker, node: Node) -> tree.Stmt:
     if isinstance(inner, c_ast.For):
         try:
             with checker.nested():
-                header = statements.loop_header(replace(checker, on_host=False), inner)
+                header = statements.loop_header(replace(checker, on_host=False, bounds=[]), inner)
                 return replace(header, body=_loop_headers(checker, inner.stmt))
         except CompileError:
             pass

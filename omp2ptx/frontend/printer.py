@@ -131,7 +131,7 @@ class Printer:
             case tree.Loop(test_first=True):
                 init = " ".join(map(self.statement, node.init)) or ";"
                 condition, step = (
-                    show(part) if part else "" for part in (node.condition, node.step)
+                    self._bare(part) if part else "" for part in (node.condition, node.step)
                 )
                 return f"for ({init} {condition}; {step}) {self.statement(node.body)}"
             case tree.Bind(address=tree.AddressOf(operand=copy)):
@@ -139,6 +139,11 @@ class Printer:
             case tree.HostText() if self.host_text:
                 return self.host_text(node)
         raise CompileError("this statement is not supported in a clause", node.at)
+
+    def _bare(self, node: tree.Expr) -> str:
+        """Without outer parentheses, which gcc does not take in a loop that it shares out."""
+        text = self.expression(node)
+        return text[1:-1] if isinstance(node, tree.Compare | tree.Update) else text
 
     def _constant(self, node: tree.Constant) -> str:
         value, type_ = node.value, types.unqualified(node.type)

@@ -36,7 +36,7 @@ struct omp2ptx_global {
     unsigned flags;
 };
 
-enum { OMP2PTX_REQUIRES_UNIFIED_MEMORY = 1 };
+enum { OMP2PTX_REQUIRES_UNIFIED_MEMORY = 1, OMP2PTX_REQUIRES_UNIFIED_ADDRESS = 2 };
 
 struct omp2ptx_unit {
     unsigned size;
@@ -172,6 +172,80 @@ struct omp2ptx_construct {
     const struct omp2ptx_launch *launch;
 };
 
+/* ---- Tile nests ---- */
+
+enum { OMP2PTX_MAX_INDICES = 16, OMP2PTX_MAX_LOOPS = 64 };
+
+enum {
+    OMP2PTX_ARRAY_DERIVE = 1,   /* no clause maps it, so the survey adds its sections */
+    OMP2PTX_ARRAY_WHOLE = 2,    /* that section is `size` bytes at `begin` */
+    OMP2PTX_ARRAY_ON_DEVICE = 4 /* `base` is a device address */
+};
+
+struct omp2ptx_array {
+    const char *name;
+    void *base;
+    void *begin; /* with `size`, the section that a clause or a declaration gives; size 0 if none */
+    unsigned long size;
+    unsigned alignment;
+    unsigned flags;
+    unsigned map;          /* result: an item of its derived section, for OMP2PTX_ARG_MAPPED */
+    unsigned long address; /* result: equal to `base` on the device, modulo 16 */
+};
+
+enum {
+    OMP2PTX_ACCESS_READ = 1,
+    OMP2PTX_ACCESS_WRITE = 2,
+    OMP2PTX_ACCESS_UNCERTAIN = 4, /* the data decides whether it happens */
+    OMP2PTX_ACCESS_ANYWHERE = 8,  /* its offset is not known */
+    OMP2PTX_ACCESS_RANGE = 16     /* no access: `array` is the range that its offsets must fit in */
+};
+
+/* A row is a constant and then a factor for each index. From `first_number` on, the nest's numbers
+ * hold a row for the offset in bytes from the array's base, then `row_count` more. The access
+ * happens for the indices that make none of those negative. */
+struct omp2ptx_access {
+    const char *text;
+    unsigned array, flags;
+    unsigned size;
+    unsigned position; /* in source order */
+    unsigned first_number, row_count, index_count;
+    unsigned char loops[OMP2PTX_MAX_INDICES]; /* whose each index is; OMP2PTX_MAX_LOOPS if none's */
+};
+
+enum { OMP2PTX_BETWEEN_ARRAYS = -1, OMP2PTX_FACT_PARALLEL = 1 };
+
+/* That no write in a range of positions touches what an access there does in another iteration of
+ * `loop`, and the same one of `same_loops`; or, with OMP2PTX_BETWEEN_ARRAYS, what an access to
+ * another array ever does. The failure of OMP2PTX_FACT_PARALLEL draws a warning. */
+struct omp2ptx_check {
+    unsigned long fact, same_loops; /* sets of bits */
+    int loop;
+    unsigned first_position, end_position;
+};
+
+struct omp2ptx_range {
+    long first, count;
+};
+
+enum {
+    OMP2PTX_NEST_WAITS = 1,        /* it has `nowait` or `depend` */
+    OMP2PTX_NEST_READS_GLOBALS = 2 /* in called functions, which the accesses do not list */
+};
+
+struct omp2ptx_nest {
+    unsigned size;
+    unsigned flags;
+    unsigned array_count, access_count, check_count;
+    struct omp2ptx_array *arrays;
+    const struct omp2ptx_access *accesses;
+    const struct omp2ptx_check *checks;
+    const long *numbers;
+    struct omp2ptx_range *ranges; /* result; zero at first */
+    unsigned long facts;          /* result: all but those of the checks that fail */
+    long multiprocessors;         /* result: of the device */
+};
+
 /* ---- Entry points: hidden stubs that every executable or library links for itself ---- */
 
 /* Called by each unit's constructor. */
@@ -189,6 +263,10 @@ void *__omp2ptx_append(struct omp2ptx_list *, unsigned long);
  * OMP2PTX_DATA it runs the entry, and __omp2ptx_end_data the exit. */
 void __omp2ptx_run(struct omp2ptx_construct *);
 void __omp2ptx_end_data(struct omp2ptx_construct *);
+
+/* Before a tile nest runs on a device: adds its derived sections to the construct's maps, and
+ * fills in its results. */
+void __omp2ptx_survey(struct omp2ptx_construct *, struct omp2ptx_nest *);
 
 /* `nowait`: copies the construct and the values of its arguments. Outside a host parallel region
  * the copy joins the runtime's own graph and the result is null. Inside one it is returned, and

@@ -303,6 +303,20 @@ CUresult cuMemHostAlloc(void **address, size_t size, unsigned flags)
     return CUDA_SUCCESS;
 }
 
+CUresult cuMemFreeHost(void *address)
+{
+    lock_memory();
+    struct pinned *range = pinned_ranges;
+    while (range && (range->begin != (word)address || range->end == range->begin))
+        range = range->next;
+    if (range) {
+        release_pages(address, range->end - range->begin);
+        range->end = range->begin; /* it stays listed, since readers take no lock */
+    }
+    unlock_memory();
+    return range ? CUDA_SUCCESS : refuse(CUDA_ERROR_INVALID_VALUE, "%p is not pinned", address);
+}
+
 bool is_pinned(word address, word size)
 {
     const struct pinned *range = __atomic_load_n(&pinned_ranges, __ATOMIC_ACQUIRE);

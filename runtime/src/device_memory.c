@@ -5,6 +5,7 @@
 
 #include "copies.h"
 #include "driver_table.h"
+#include "host_memory.h"
 #include "registry.h"
 
 int memory_resolve_device(struct omp2ptx_binary *binary, int number)
@@ -21,7 +22,7 @@ void *memory_allocate(struct omp2ptx_binary *binary, size_t size, int number)
     if (device == OMP2PTX_INVALID_DEVICE || size == 0 || size > PTRDIFF_MAX)
         return NULL;
     if (device == OMP2PTX_HOST)
-        return malloc(size);
+        return host_memory_allocate(binary, size);
     struct stream *stream = registry_open_device(device);
     /* One byte more keeps a pointer just past the end from being taken for the next block's. */
     struct block *block = pool_try_allocate(&stream->device->pool, size + 1);
@@ -41,7 +42,7 @@ void memory_release(struct omp2ptx_binary *binary, void *address, int number)
         return;
     int device = memory_resolve_device(binary, number);
     if (device == OMP2PTX_HOST)
-        free(address);
+        host_memory_release(address);
     if (device < 0)
         return;
     struct stream *stream = registry_open_device(device);

@@ -88,6 +88,7 @@ typedef struct {
     X(cuMemGetInfo_v2, (size_t *free_bytes, size_t *total_bytes))                                 \
     X(cuMemAlloc_v2, (CUdeviceptr *address, size_t size))                                         \
     X(cuMemFree_v2, (CUdeviceptr address))                                                        \
+    X(cuMemFreeHost, (void *address))                                                             \
     X(cuMemHostAlloc, (void **address, size_t size, unsigned flags))                              \
     X(cuMemcpyHtoDAsync_v2, (CUdeviceptr to, const void *from, size_t size, CUstream stream))     \
     X(cuMemcpyDtoHAsync_v2, (void *to, CUdeviceptr from, size_t size, CUstream stream))           \

@@ -47,7 +47,8 @@ def write(out: splice.Splicer, node: HostDirective) -> str:
 
 def _passed_on(out: splice.Splicer, node: HostDirective, directive: Directive) -> str:
     if out.region:
-        return out.pragma(node, fallback.inner_pragma(directive, out.region)) + out.body(node)
+        text = fallback.inner_pragma(directive, out.region, node.around[-1])
+        return out.pragma(node, text) + out.body(node)
     text = out.pragma(node, directive.text) + out.body(node)
     if "parallel" in node.around:
         return text
@@ -82,6 +83,10 @@ def _region(out: splice.Splicer, node: HostDirective, directive: Directive) -> s
     calls = fallback.hidden_calls(out.code.unit, statement.body_start, statement.end)
     inside = replace(out.editing([splice.Edit(*call) for call in calls]), region=node.construct)
     on_host = "".join(out.pragma(node, text) for text in pragmas if is_target) + inside.body(node)
+    for clause in (c for c in node.construct.clauses if c.name == "uses_allocators"):
+        for item, handle in zip(clause.items, clause.values, strict=True):
+            made = f"omp_allocator_handle_t {item.text} = {Printer(out.names).expression(handle)};"
+            on_host = f"{{ {made}{on_host}omp_destroy_allocator({item.text}); }}"
     return ConstructWriter(node, node.construct, out.names).region(region, on_host)
 
 

@@ -45,19 +45,37 @@ def region_pragmas(
     lists["private("] = [] if inner else [v.name for v in construct.variables("private")]
     target = ["target if(0) defaultmap(tofrom: scalar)"]
     target += [f"{head}{', '.join(names)})" for head, names in lists.items() if names]
-    rest = [*inner, *_clauses(directive, construct, _HINTS | _OF_TARGET)]
-    rest += ["bind(thread)"] if inner == ("loop",) and not construct.clause("bind") else []
+    name, dropped = _without_loop(inner, construct.keyword("bind"), "target")
+    rest = [name, *_clauses(directive, construct, dropped | _OF_TARGET)]
     limits = (clause.text for clause in directive.clauses if clause.name == "thread_limit")
     (rest if "teams" in inner else target).extend(limits)
     return [" ".join(target), " ".join(rest)] if inner else [" ".join(target)]
 
 
-def inner_pragma(directive: Directive, region: tree.Construct) -> str:
-    """A directive inside a region."""
+def inner_pragma(directive: Directive, region: tree.Construct, closest: str) -> str:
+    """A directive inside a region; `closest` is the leaf directly around it."""
     constructs = (node for node in walk(region) if isinstance(node, tree.Construct))
     typed = next((node for node in constructs if node.at == directive.at), None)
     argument = f"({directive.text_of(directive.argument)})" if directive.argument else ""
-    return " ".join([directive.name + argument, *_clauses(directive, typed, _HINTS)])
+    name, dropped = _without_loop(
+        directive.leaves, typed.keyword("bind") if typed else None, closest
+    )
+    return " ".join([name + argument, *_clauses(directive, typed, dropped)])
+
+
+def _without_loop(
+    names: tuple[str, ...], bind: str | None, closest: str
+) -> tuple[str, frozenset[str]]:
+    """A directive's name, and the clauses to drop. A `loop` that has threads to share it says so in
+    the older words, as gcc refuses some nestings of it and miscompiles some reductions."""
+    if names[-1:] != ("loop",):
+        return " ".join(names), _HINTS
+    closest = names[-2] if len(names) > 1 else closest
+    spellings = {"teams": "distribute parallel for", "parallel": "for"}
+    spelling = spellings.get(bind or closest, "loop bind(thread)")
+    if spelling == "for" and closest != "parallel":
+        spelling = "parallel for"
+    return " ".join([*names[:-1], spelling]), _HINTS | {"bind"}
 
 
 def hidden_calls(unit: Unit, start: int, end: int) -> Iterator[tuple[int, int, str]]:

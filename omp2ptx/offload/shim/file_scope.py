@@ -82,7 +82,12 @@ def registration(code: DeviceCode) -> str:
         and types.is_complete(variable.type)
     ]
     entries += [_entry(f, "0", holder, "INDIRECT") for f, holder in code.indirect_functions.items()]
-    requirements = "OMP2PTX_REQUIRES_UNIFIED_MEMORY" if code.unified_memory else "0"
+    required = {
+        "MEMORY": code.unified_memory,
+        "ADDRESS": "unified_address" in code.unit.directives.requirements,
+    }
+    flags = (f"OMP2PTX_REQUIRES_UNIFIED_{name}" for name, needed in required.items() if needed)
+    requirements = " | ".join(flags) or "0"
     listed = ", ".join(entries) or "{0}"
     return f"""
 static const struct omp2ptx_global __omp2ptx_globals[] = {{{listed}}};

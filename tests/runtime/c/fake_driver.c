@@ -229,6 +229,12 @@ CUresult cuMemFree_v2(CUdeviceptr address)
     return CUDA_SUCCESS;
 }
 
+CUresult cuMemFreeHost(void *address)
+{
+    free(address);
+    return CUDA_SUCCESS;
+}
+
 CUresult cuMemHostAlloc(void **address, size_t size, unsigned flags)
 {
     NEEDS_CONTEXT;

@@ -1,0 +1,49 @@
+/* Tasks keep their data-sharing rules, their dependences and their reductions. */
+#include "expect.h"
+
+static int fibonacci(int n)
+{
+    int a, b;
+    if (n < 2)
+        return n;
+#pragma omp task shared(a)
+    a = fibonacci(n - 1);
+#pragma omp task shared(b)
+    b = fibonacci(n - 2);
+#pragma omp taskwait
+    return a + b;
+}
+
+int main(void)
+{
+    int result = 0, chain = 1, kept = 0, total = 0, looped = 0, last = 0;
+#pragma omp target parallel num_threads(5) defaultmap(tofrom: scalar)
+#pragma omp single
+    {
+        int own = 7;
+        result = fibonacci(9);
+#pragma omp task
+        own++;
+#pragma omp task depend(out: chain)
+        chain += 2;
+#pragma omp task depend(inout: chain)
+        chain *= 5;
+#pragma omp taskgroup task_reduction(+: total)
+        for (int i = 0; i < 10; i++) {
+#pragma omp task in_reduction(+: total)
+            total += i;
+        }
+#pragma omp taskloop reduction(+: looped) lastprivate(last) grainsize(3)
+        for (int i = 0; i < 20; i++)
+            looped += last = i;
+#pragma omp taskwait
+        kept = own;
+    }
+    EXPECT(result, 34);
+    EXPECT(chain, 15);
+    EXPECT(kept, 7);
+    EXPECT(total, 45);
+    EXPECT(looped, 190);
+    EXPECT(last, 19);
+    return finish();
+}
