@@ -63,7 +63,7 @@ def _enter(code: Emitter, body: list[Instruction]) -> Value | None:
     variables = sorted(function.variables, key=lambda variable: variable.space == "local")
     offsets, size = lay_out(variables)
     alignment = max([_FRAME_ALIGNMENT, *(variable.alignment for variable in variables)])
-    code.begin(next((each for each in body if each.location.line), body[0]), 0)
+    code.begin(body[0], 0)
     old_top = code.view("local_top")
     base = code.call_at("sim_reserve", size, alignment)
     code.frame.update({variable: (base, offset) for variable, offset in offsets.items()})

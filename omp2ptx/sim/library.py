@@ -18,11 +18,12 @@ _SOURCES = RUNTIME_SOURCES / "sim"
 _SHARED_HEADERS = ("src/driver.h", "include/omp2ptx_abi.h", "include/omp2ptx_sim.h")
 _FLAGS = ("-std=gnu11", "-D_GNU_SOURCE", "-fPIC", "-fvisibility=hidden", "-ffp-contract=off")
 
-# What runs once for a launch or a report is not worth the time that optimising it takes.
-_COLD = {
-    "deadlock", "device", "faults", "host_pointer", "launch", "library", "memory", "module",
-    "options", "report", "stream", "trace", "transfer", "translation",
-}  # fmt: skip
+# The sources are compiled side by side in a few large units, which is the quickest way. Those not
+# listed run once for a launch or a report, and are not worth the time that optimising takes.
+_OPTIMISED_UNITS = {
+    "running": "access atomic barrier block fiber floating integer scheduler thread warp",
+    "watching": "clock ordering races statistics table undefined",
+}
 
 
 class Installation(NamedTuple):
@@ -69,19 +70,19 @@ def _translator_files() -> list[Path]:
 
 
 def _compile_driver(folder: Path) -> None:
-    """Two units that include all the sources, compiled side by side, are the quickest way."""
     from concurrent.futures import ThreadPoolExecutor  # slow to import, and seldom needed
 
-    def compile_unit(cold: bool) -> Path:
-        unit = folder / f"{'cold' if cold else 'hot'}.o"
-        sources = [path for path in sorted(_SOURCES.glob("*.c")) if (path.stem in _COLD) == cold]
+    homes = {stem: unit for unit, stems in _OPTIMISED_UNITS.items() for stem in stems.split()}
+
+    def compile_unit(name: str) -> Path:
+        unit, level = folder / f"{name}.o", "-O1" if name in _OPTIMISED_UNITS else "-O0"
+        sources = [p for p in sorted(_SOURCES.glob("*.c")) if homes.get(p.stem, "rest") == name]
         included = [word for path in sources[1:] for word in ("-include", str(path))]
-        level = "-O0" if cold else "-O1"
         run_host_compiler([*_FLAGS, level, "-pipe", "-c", *included, sources[0], "-o", unit])
         return unit
 
     with ThreadPoolExecutor() as pool:
-        units = list(pool.map(compile_unit, (False, True)))
+        units = list(pool.map(compile_unit, [*_OPTIMISED_UNITS, "rest"]))
     # Translations name the driver by its soname, and so bind to the copy that is loaded.
     options = ["-shared", "-Wl,-soname,libomp2ptx_sim.so,-z,nodelete", "-lm", "-ldl", "-pthread"]
     run_host_compiler([*units, *options, "-o", folder / "libomp2ptx_sim.so"])

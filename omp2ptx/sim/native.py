@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import zlib
 from pathlib import Path
 
 from llvmlite import binding as llvm
@@ -28,6 +29,8 @@ def compile_library(ir: str, destination: Path) -> None:
     try:
         object_file.write_bytes(machine.emit_object(module))
         run_host_compiler(["-shared", "-nostdlib", object_file, build_driver(), "-o", library])
+        content = library.read_bytes()  # the driver checks this sum before it opens the file
+        library.write_bytes(content + zlib.adler32(content).to_bytes(4, "big"))
         library.replace(destination)
     finally:
         object_file.unlink(missing_ok=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from omp2ptx.sim.declarations import MAX_NESTING, specifiers, variable
 from omp2ptx.sim.syntax import (
@@ -36,6 +37,13 @@ def parse(text: str | bytes) -> Module:
     """Texts in the result hold one character for each byte, as Latin-1 does."""
     data = text.encode(errors="surrogateescape") if isinstance(text, str) else text
     return _Parser(Tokens(data.decode("latin-1"))).parse_module()
+
+
+def _locate_prologue(body: list[Instruction]) -> None:
+    """What comes before a function's first source line takes that line."""
+    first = next((each.location for each in body if each.location.line), Location())
+    for instruction in takewhile(lambda each: not each.location.line, body):
+        instruction.location = first._replace(near=True)
 
 
 @dataclass
@@ -196,6 +204,7 @@ class _Parser:
         else:
             function.body = []
             self._block(function, function.body)
+            _locate_prologue(function.body)
             earlier = self.module.functions.setdefault(function.name, function)
             if earlier is not function and earlier.body is not None:
                 raise PtxError(f"'{function.name}' is defined twice", line)

@@ -34,7 +34,11 @@ static word last_polled(const struct thread *thread)
 
 static bool stand_together(const struct thread *a, const struct thread *b)
 {
-    return a->waiting == b->waiting && (a->waiting == EXITED || a->site == b->site);
+    if (a->waiting != b->waiting || a->waiting == EXITED)
+        return a->waiting == b->waiting;
+    const struct site *here = located(a, a->site), *there = located(b, b->site);
+    return here == there || (here->line && here->line == there->line &&
+                             site_text(here, here->file) == site_text(there, there->file));
 }
 
 static void add_group(struct text *report, const struct thread *thread, unsigned count)

@@ -93,13 +93,30 @@ static bool same_root(const char *a, const char *b)
     return !isalnum((unsigned char)*b) && *b != '_';
 }
 
-/* Adds to `found`, one to a line, the expressions on the faulting line that could be the suspect.
- */
-static void find_expressions(const struct site *site, const char *root, struct text *found)
+/* Whether a section such as `pointer[0:n]` is mapped. */
+static bool has_section(CUcontext context, const char *pointer, int length)
 {
+    bool found = false;
+    lock_memory();
+    for (const struct allocation *slot = &slots[FIRST_SLOT]; slot < slots_end(); slot++)
+        for (unsigned i = 0; slot->live && i < slot->section_count; i++) {
+            const char *name = slot->sections[i].name;
+            found |= slot->context == context && name && !strncmp(name, pointer, length) &&
+                     name[length] == '[' && !strpbrk(name + length + 1, "[.>");
+        }
+    unlock_memory();
+    return found;
+}
+
+/* Adds to `found`, one to a line, the expressions on the faulting line. If they must be `likely`,
+ * only those that begin with `root` and have no section mapped. */
+static void find_expressions(SIM_AT, bool likely, const char *root, struct text *found)
+{
+    site = located(thread, site);
     for (const char *next = site_text(site, site->pointers); *next;) {
         int length = strcspn(next, "\n");
-        if (!root || same_root(next, root))
+        if (!likely || ((!root || same_root(next, root)) &&
+                        !has_section(thread->launch->context, next, length)))
             text_add(found, "%.*s\n", length, next);
         next += length + (next[length] != 0);
     }
@@ -150,13 +167,12 @@ struct text report_host_pointer(SIM_AT, word address, enum access access)
     search_memory(context, address, &suspect);
 
     struct text expressions = {0}, report;
-    const struct site *line = located(thread, site);
     const char *root = suspect.argument ? suspect.argument : suspect.holder.name;
     bool plain_argument = suspect.argument && suspect.kind != OMP2PTX_ARG_VALUE;
     if (!plain_argument)
-        find_expressions(line, root, &expressions);
+        find_expressions(thread, site, true, root, &expressions);
     if (!suspect.argument && !expressions.length)
-        find_expressions(line, NULL, &expressions);
+        find_expressions(thread, site, false, NULL, &expressions);
 
     if (expressions.length) {
         report = report_expressions(thread, site, expressions.data, access);

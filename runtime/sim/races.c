@@ -134,8 +134,9 @@ void check_race(SIM_AT, word address, word size, const struct place *place, enum
     uint32_t since = place->space == SPACE_SHARED ? thread->block->start_time : 1;
     struct page *page = find_page(launch->races, page_key(thread, address, place),
                                   (address | size) % WORD_BYTES ? 1 : WORD_BYTES);
-    for (word at = address; at < address + size; at += page->cell_bytes) {
-        struct cell *cell = &page->cells[at % PAGE_BYTES / page->cell_bytes];
+    word offset = address % PAGE_BYTES;
+    struct cell *cell = &page->cells[page->cell_bytes == 1 ? offset : offset / WORD_BYTES];
+    for (word at = address; at < address + size; at += page->cell_bytes, cell++) {
         const struct record *conflict = visit(thread, cell, &own, since);
         if (conflict)
             report_race(thread, site, at, access, conflict);

@@ -15,8 +15,8 @@
 /* report.c */
 FORMATS(3) struct text begin_report(const struct thread *, const struct site *, const char *, ...);
 FORMATS(4)
-struct text
-    begin_report_at(const struct thread *, const char *file, unsigned line, const char *, ...);
+struct text begin_report_at(const struct thread *, const char *file, unsigned line, const char *,
+                            ...);
 FORMATS(2) void add_note(struct text *, const char *format, ...);
 void add_location(struct text *, const struct site *);
 void add_source_line(struct text *, const char *file, unsigned line);

@@ -5,7 +5,7 @@
 
 static struct table_entry *probe(const struct table *table, uint64_t key)
 {
-    size_t index = (key ^ key >> 31) * 0x9e3779b97f4a7c15 >> 32;
+    size_t index = (key ^ key >> 32) * 0x9e3779b97f4a7c15 >> 32;
     for (;; index++) {
         struct table_entry *entry = &table->entries[index & (table->capacity - 1)];
         if (entry->key == key || !entry->key)

@@ -1,10 +1,12 @@
 /* Finds the native translation of a PTX text in the cache, or has Python make it. */
 #define _GNU_SOURCE 1
 #include <dlfcn.h>
+#include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <spawn.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -25,10 +27,34 @@ EXPORT void omp2ptxSimSetTranslator(const char *python, const char *script, cons
     translation_folder = intern(folder);
 }
 
+/* Whether the file ends in the Adler-32 sum of the rest. dlopen crashes on one that is cut short.
+ */
+static bool is_intact(const char *path)
+{
+    enum { MODULUS = 65521, CHUNK = 4096, SUM_BYTES = 4 };
+    FILE *file = fopen(path, "rbe");
+    if (!file)
+        return false;
+    long remaining = fseek(file, -SUM_BYTES, SEEK_END) ? -1 : ftell(file);
+    rewind(file);
+    unsigned char chunk[CHUNK];
+    uint32_t low = 1, high = 0, recorded;
+    for (size_t size = 1; remaining > 0 && size; remaining -= size) {
+        size = fread(chunk, 1, remaining < CHUNK ? remaining : CHUNK, file);
+        for (size_t i = 0; i < size; i++)
+            high += low += chunk[i];
+        low %= MODULUS;
+        high %= MODULUS;
+    }
+    bool whole = !remaining && fread(&recorded, SUM_BYTES, 1, file);
+    fclose(file);
+    return whole && be32toh(recorded) == (high << 16 | low);
+}
+
 /* A translation carries its PTX, so that a clash of hashes cannot run the wrong code. */
 static void *open_if_current(const char *path, const char *ptx)
 {
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    void *library = is_intact(path) ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
     if (!library)
         return NULL;
     const struct module_entry *entry = dlsym(library, "sim_module");

@@ -155,11 +155,23 @@ void clear_loaded_shadow(struct thread *thread)
     memset(view_bits(thread), 0, VIEW_BYTES);
 }
 
+static inline bool is_all_defined(const unsigned char *defined, word size)
+{
+    uint32_t all = UINT32_MAX, part;
+    for (word i = 0; i + sizeof part <= size; i += sizeof part) {
+        memcpy(&part, defined + i, sizeof part);
+        all &= part;
+    }
+    return size % sizeof part == 0 && all == UINT32_MAX;
+}
+
 static void load_shadow(SIM_AT, word address, word size, const struct place *place, word skipped)
 {
     const struct storage *storage = &place->storage;
+    if (!storage->defined || is_all_defined(storage->defined, size))
+        return;
     uint32_t fresh = 0;
-    for (word i = 0; storage->defined && i < size; i++) {
+    for (word i = 0; i < size; i++) {
         if (!(view_bits(thread)[skipped + i] = ~storage->defined[i]))
             continue;
         uint32_t origin = storage->origins[i];
