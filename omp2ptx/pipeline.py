@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from omp2ptx.codegen import device_unit, library, module
-from omp2ptx.diagnostics import CompileError, Diagnostic
+from omp2ptx.diagnostics import Diagnostic
 from omp2ptx.frontend import host
 from omp2ptx.frontend import prototypes as signatures
 from omp2ptx.frontend.clause_table import TILE_PRAGMA
@@ -59,15 +59,24 @@ def _plan_regions(
             continue
         result.warnings += advice.for_sections(node.construct)
         if node.directive.name == TILE_PRAGMA:
-            raise CompileError("'#pragma tile' is not supported yet", node.at)
-        if node.construct.leaves[0] == "target":
-            region = planned[node] = regions.plan(code, node.construct, node.function)
-            result.warnings += advice.for_region(code.unit, node, region)
-            lines = "".join(f"\n  {line}" for line in region.explanation)
-            result.explanations.append(
-                f"{node.at}: {node.directive.name} in '{node.function}'{lines}"
-            )
+            planned[node] = _plan_nest(code, node, result)
+        elif node.construct.leaves[0] == "target":
+            planned[node] = regions.plan(code, node.construct, node.function)
+            result.warnings += advice.for_region(code.unit, node, planned[node])
+        else:
+            continue
+        lines = "".join(f"\n  {line}" for line in planned[node].explanation)
+        result.explanations.append(f"{node.at}: {node.directive.name} in '{node.function}'{lines}")
     return planned
+
+
+def _plan_nest(code: DeviceCode, node: HostDirective, result: Translation) -> Region:
+    from omp2ptx.tile import planning  # a file with no tile nest need not wait for the import
+
+    plan = planning.plan(code, node)
+    result.warnings += plan.warnings
+    result.tile_text += plan.text
+    return plan.region
 
 
 def _all(directives: list[HostDirective]) -> Iterator[HostDirective]:

@@ -10,6 +10,7 @@ WARNINGS = {
     "offload-unmapped-member": "a region follows a pointer member that nothing maps",
     "offload-unsized-section": "a section such as p[:] has no length, so it maps nothing",
     "omp-error": "an 'error' directive with severity(warning)",
+    "tile-hint": "a tuning clause of '#pragma tile' cannot be followed for its nest",
 }
 
 

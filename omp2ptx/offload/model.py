@@ -5,12 +5,17 @@ Nothing here knows how a directive was spelled. The host shim and the code gener
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum, Flag, auto
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from omp2ptx.frontend import tree, types
 from omp2ptx.frontend.source import Location
+
+if TYPE_CHECKING:
+    from omp2ptx.offload.shim.constructs import ConstructWriter
 
 
 @dataclass(eq=False)
@@ -76,6 +81,7 @@ class Capture:
     mapping: Mapping | None = None
     written: bool = True  # the kernel may store to what the parameter points at
     implicit: bool = False  # no clause names it
+    added_item: tree.Expr | None = None  # in place of `mapping`: the index of one the launch adds
 
 
 class Shape(Enum):
@@ -117,3 +123,5 @@ class Region:
     launch: Launch
     explanation: list[str]
     host_values: list[tree.Declare] = field(default_factory=list)  # computed before all else
+    # Writes host code that chooses among several regions, to stand for this one's launch.
+    dispatcher: Callable[[ConstructWriter], str] | None = None

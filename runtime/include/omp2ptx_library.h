@@ -77,6 +77,7 @@ struct omp2ptx_library {
     int (*copy_later)(struct omp2ptx_binary *, const struct omp2ptx_copy *, int depobj_count,
                       const void *depobjs);
     int (*pause)(struct omp2ptx_binary *, int device);
+    void (*survey)(struct omp2ptx_construct *, struct omp2ptx_nest *);
 };
 
 #define OMP2PTX_EXPORT __attribute__((visibility("default")))

@@ -6,6 +6,7 @@
 #include "device_memory.h"
 #include "rectangle.h"
 #include "registry.h"
+#include "survey.h"
 
 static void unregister(struct omp2ptx_binary *binary)
 {
@@ -68,4 +69,5 @@ const struct omp2ptx_library omp2ptx_library = {
     .copy = rectangle_copy,
     .copy_later = rectangle_copy_later,
     .pause = memory_pause,
+    .survey = survey_nest,
 };

@@ -62,6 +62,11 @@ void __omp2ptx_end_data(struct omp2ptx_construct *construct)
     __omp2ptx_library()->end_data(&caller, construct);
 }
 
+void __omp2ptx_survey(struct omp2ptx_construct *construct, struct omp2ptx_nest *nest)
+{
+    __omp2ptx_library()->survey(construct, nest);
+}
+
 void *__omp2ptx_defer(struct omp2ptx_construct *construct)
 {
     struct omp2ptx_caller caller = current_caller();

@@ -54,10 +54,13 @@ class ConstructWriter:
     def pragma(self, text: str) -> str:
         return f"\n#pragma omp {text}\n"
 
-    def region(self, region: Region, fallback: str) -> str:
+    def on_device(self, region: Region) -> str:
         values = "".join(map(Printer(self.names).statement, region.host_values))
         maps = self._maps(region.mappings, region.captures)
-        on_device = values + maps + self._launch(region) + self._run()
+        return f"{{ {values}{maps}{self._launch(region)}{self._run()}}}\n"
+
+    def region(self, region: Region, fallback: str) -> str:
+        on_device = region.dispatcher(self) if region.dispatcher else self.on_device(region)
         text = self._placed(f"{{ {self._opening(region.mappings)}{self._if_device(on_device)}")
         text += f"else {{ {self._placed(self._run_now())}{fallback} }} }}"
         reductions = [c.text for c in self.construct.clauses if c.name == "in_reduction"]
@@ -182,14 +185,14 @@ struct omp2ptx_launch {name}_launch = {{
 
     def _argument(self, region: Region, capture: Capture, text: str) -> str:
         is_copied = capture.passing in (Passing.VALUE, Passing.COPY)
-        mapping = capture.mapping
+        mapping, added = capture.mapping, self.show(capture.added_item or 0)
         fields = (
             quote(capture.variable.name),
             f"(void *){'&' if is_copied or capture.by_address else ''}{text}",
             f"sizeof({text})" if is_copied else "0",
             f"OMP2PTX_ARG_{capture.passing.name}",
             "OMP2PTX_ARG_WRITTEN" if capture.written else "0",
-            f"{self.name}_map{region.mappings.index(mapping)}" if mapping else "0",
+            f"{self.name}_map{region.mappings.index(mapping)}" if mapping else added,
         )
         return f"{{{', '.join(fields)}}}"
 

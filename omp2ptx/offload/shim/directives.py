@@ -83,6 +83,8 @@ def _region(out: splice.Splicer, node: HostDirective, directive: Directive) -> s
     calls = fallback.hidden_calls(out.code.unit, statement.body_start, statement.end)
     inside = replace(out.editing([splice.Edit(*call) for call in calls]), region=node.construct)
     on_host = "".join(out.pragma(node, text) for text in pragmas if is_target) + inside.body(node)
+    for variable in () if is_target else node.construct.variables("private"):
+        on_host = f"{{ __typeof__({variable.name}) {variable.name};{on_host}}}"
     for clause in (c for c in node.construct.clauses if c.name == "uses_allocators"):
         for item, handle in zip(clause.items, clause.values, strict=True):
             made = f"omp_allocator_handle_t {item.text} = {Printer(out.names).expression(handle)};"

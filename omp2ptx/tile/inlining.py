@@ -1,0 +1,173 @@
+"""Brings into the nest what subscripts depend on: called functions, and members of outer structs.
+
+    c[at(m, i, j)]   becomes   c[({ int row = i, column = j; row * <m->stride> + column; })]
+
+where `<m->stride>` is a variable that the host reads once.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from omp2ptx.diagnostics import CompileError
+from omp2ptx.frontend import operators, printer, tree, types
+from omp2ptx.frontend.traversal import (
+    base_pointer,
+    escaping_variables,
+    free_variables,
+    map_children,
+    root_variable,
+    walk,
+    written_variables,
+)
+from omp2ptx.offload import items
+from omp2ptx.offload.context import store
+from omp2ptx.offload.device_code import DeviceCode
+from omp2ptx.tile.rewriting import copied, substituted
+
+_MAX_NODES = 2000  # of one function
+
+
+def inline_calls(code: DeviceCode, nest: tree.Loop) -> tree.Loop:
+    fixed = set(free_variables(nest)) - set(written_variables(nest)) - escaping_variables(nest)
+
+    def visit(node: tree.Node, active: tuple[tree.Function, ...]) -> tree.Node:
+        node = map_children(node, lambda child: visit(child, active))
+        if isinstance(node, tree.Call) and isinstance(node.callee, tree.FunctionName):
+            function = node.callee.function
+            if function not in active and (body := _expansion(code, node, function, fixed)):
+                return map_children(body, lambda child: visit(child, (*active, function)))
+        return node
+
+    return copied(map_children(nest, lambda child: visit(child, ())))
+
+
+def _expansion(
+    code: DeviceCode, call: tree.Call, function: tree.Function, fixed: set[tree.Variable]
+) -> tree.Sequence | None:
+    type_ = function.type
+    matters = isinstance(type_.result, types.Integer | types.Pointer) or any(
+        map(types.holds_pointer, type_.parameters)
+    )
+    if not (matters and function.definition) or type_.variadic or code.in_library(function):
+        return None
+    try:
+        code.check_callable(function)
+        definition = function.definition()
+    except CompileError:  # reported, with its call chain, when the function is translated
+        return None
+    nodes = list(walk(definition.body))
+    named = {node.variable for node in nodes if isinstance(node, tree.Name)}
+    if (
+        len(nodes) > _MAX_NODES
+        or len(call.arguments) != len(definition.parameters)
+        or "weak" in function.attributes
+        or any(isinstance(node, tree.Goto | tree.Construct) for node in nodes)
+        or any(variable.storage is not tree.Storage.AUTOMATIC for variable in named)
+    ):
+        return None
+
+    statements: list[tree.Stmt] = []
+    changed = set(written_variables(definition.body)) | escaping_variables(definition.body)
+    values: dict[tree.Variable, tree.Expr] = {}
+    for parameter, argument in zip(definition.parameters, call.arguments, strict=True):
+        outer = base_pointer(argument)
+        is_outer = isinstance(outer, tree.Name) and outer.variable in fixed
+        is_outer |= isinstance(outer, tree.AddressOf) and isinstance(outer.operand, tree.Name)
+        target = (
+            parameter.type.target if isinstance(parameter.type, types.Pointer) else parameter.type
+        )
+        is_whole = not any(isinstance(node, tree.Offset) for node in walk(argument))
+        if is_outer and is_whole and isinstance(target, types.Record) and parameter not in changed:
+            values[parameter] = argument
+        else:  # a new variable, as the next argument may call the same function
+            copy = operators.temporary(statements, parameter.name, argument, parameter.type)
+            values[parameter] = operators.lvalue(copy)
+    result = None if call.type == types.VOID else tree.Variable(function.name, call.type)
+    body = _without_returns([substituted(definition.body, values)], result)
+    if body is None:
+        return None
+    statements += [tree.Declare(result), *body] if result else body
+    value = operators.lvalue(result) if result else None
+    return tree.Sequence(call.type, statements, value, printer.spell(call), at=call.at)
+
+
+def _without_returns(
+    statements: list[tree.Stmt], result: tree.Variable | None
+) -> list[tree.Stmt] | None:
+    """`if (c) return x; rest` becomes `if (c) result = x; else rest`. None if a loop returns."""
+    for position, statement in enumerate(statements):
+        if not any(isinstance(node, tree.Return) for node in walk(statement)):
+            continue
+        rest, tail = statements[position + 1 :], None
+        match statement:
+            case tree.Return(value=value):
+                tail = [store(result, value)] if result and value else []
+            case tree.Block():
+                tail = _without_returns(statement.items + rest, result)
+            case tree.If() if not any(
+                isinstance(n, tree.Return) for n in walk(statement.condition)
+            ):
+                then, otherwise = (
+                    _without_returns([branch or tree.Block([]), *rest], result)
+                    for branch in (statement.then, statement.otherwise)
+                )
+                if then is not None and otherwise is not None:
+                    tail = [tree.If(statement.condition, tree.Block(then), tree.Block(otherwise))]
+        return None if tail is None else statements[:position] + tail
+    return statements
+
+
+def hoist_members(
+    nest: tree.Loop, listed: set[tree.Variable | None]
+) -> tuple[tree.Loop, dict[tree.Variable, tree.Expr]]:
+    """Makes outer variables of the integer and pointer members that the nest only reads.
+
+    Returns each with the expression by which the host reads it.
+    """
+    kept = set(listed)
+    for node in walk(nest):
+        if isinstance(node, tree.Assign | tree.Update):
+            anchor = items.anchor_of(node.target)
+            through = anchor.pointer.variable if isinstance(anchor.pointer, tree.Name) else None
+            kept.add(anchor.variable or through)
+        elif isinstance(node, tree.Call):
+            kept.update(v for a in node.arguments if types.holds_pointer(a.type) for v in _roots(a))
+    outer = set(free_variables(nest)) - kept
+    variables: dict[str, tree.Variable] = {}
+    values: dict[tree.Variable, tree.Expr] = {}
+
+    def visit(node: tree.Node) -> tree.Node:
+        if isinstance(node, tree.AddressOf) and isinstance(node.operand, tree.Member):
+            return replace(node, operand=map_children(node.operand, visit))
+        node = map_children(node, visit)
+        if not isinstance(node, tree.Member) or not isinstance(
+            node.type, types.Integer | types.Pointer
+        ):
+            return node
+        whole = node.base
+        while isinstance(whole, tree.Member):
+            whole = whole.base
+        pointer = whole.pointer if isinstance(whole, tree.Deref) else None
+        while isinstance(pointer, tree.Convert) and pointer.spelling is None:
+            pointer = pointer.operand
+        start = pointer.operand if isinstance(pointer, tree.AddressOf) else pointer or whole
+        if not (isinstance(start, tree.Name) and start.variable in outer):
+            return node
+        name = printer.spell(node)
+        if name not in variables:
+            type_ = types.unqualified(node.type)
+            variable = variables[name] = tree.Variable(name, type_, node.at)
+            variable.host_value = f"__omp2ptx_member{len(values)}"
+            outer.add(variable)
+            may_be_null = start is pointer
+            zero = operators.convert(0, type_)
+            values[variable] = tree.Conditional(type_, start, node, zero) if may_be_null else node
+        return tree.Name(node.type, variables[name], at=node.at)
+
+    return map_children(nest, visit), values
+
+
+def _roots(argument: tree.Expr) -> list[tree.Variable | None]:
+    pointer = base_pointer(argument)
+    return [root_variable(pointer.operand if isinstance(pointer, tree.AddressOf) else pointer)]

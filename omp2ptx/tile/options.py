@@ -1,0 +1,65 @@
+"""The clauses that only `#pragma tile` has."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from omp2ptx.diagnostics import CompileError
+from omp2ptx.frontend import clauses, expressions, tree
+from omp2ptx.frontend.directives import ClauseSyntax, Directive
+from omp2ptx.frontend.lexer import Token, split_at
+from omp2ptx.frontend.scope import Checker
+from omp2ptx.frontend.unit import Unit
+from omp2ptx.tile.nest import Nest
+from omp2ptx.tile.polynomials import Index
+
+STAGES = "stages"
+
+
+@dataclass
+class Options:
+    sizes: dict[Index, int] = field(default_factory=dict)
+    stages: int | None = None
+    tunes: bool = False
+    candidates: dict[Index | str, list[int]] = field(default_factory=dict)  # by index, or STAGES
+
+
+def read(unit: Unit, directive: Directive, construct: tree.Construct, nest: Nest) -> Options:
+    options = Options()
+    if clause := construct.clause("sizes"):
+        if len(clause.values) > len(nest.indices):
+            message = (
+                f"'sizes' has more sizes than the nest has counted loops ({len(nest.indices)})"
+            )
+            raise CompileError(message, clause.at)
+        for index, value in zip(nest.indices, clause.values, strict=False):
+            options.sizes[index] = clauses.positive_constant(value, "sizes")
+    if stages := construct.value(STAGES):
+        options.stages = clauses.positive_constant(stages, STAGES)
+    for syntax in (clause for clause in directive.clauses if clause.name == "autotune"):
+        options.tunes = True
+        for tokens in (part for whole in syntax.arguments for part in split_at(",", whole)):
+            options.candidates |= _candidates(unit, directive, syntax, tokens, nest)
+    return options
+
+
+def _candidates(
+    unit: Unit, directive: Directive, clause: ClauseSyntax, tokens: list[Token], nest: Nest
+) -> dict[Index | str, list[int]]:
+    """name 'in' '{' constant (',' constant)* '}'"""
+    words = [token.value for token in tokens]
+    lists = split_at(",", tokens[3:-1])
+    if len(words) < 5 or words[1:3] != ["in", "{"] or words[-1] != "}" or not all(lists):
+        raise CompileError("expected 'autotune(counter in {size, ...}, ...)'", clause.at)
+    keys: list[Index | str] = [
+        loop.index for loop in nest.loops if loop.index and loop.name == words[0]
+    ]
+    if not keys and words[0] != STAGES:
+        message = f"'{words[0]}' is neither a counter of this nest nor '{STAGES}'"
+        raise CompileError(message, directive.locate(tokens[0]))
+    checker = Checker(unit)
+    values = [
+        clauses.positive_constant(expressions.from_tokens(checker, part), "autotune")
+        for part in lists
+    ]
+    return {key: list(dict.fromkeys(values)) for key in keys or [STAGES]}

@@ -1,0 +1,237 @@
+"""Decides which loops of a nest run in parallel, and what the launch must check for that.
+
+An axis is an index that threads share out with no barrier: each runs the whole nest, but only one
+iteration of that index's loops. A split loop is shared out within a block, between barriers.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import IntFlag
+
+from omp2ptx.diagnostics import CompileError, note
+from omp2ptx.frontend import operators, tree
+from omp2ptx.frontend.source import Location
+from omp2ptx.frontend.traversal import free_variables, same_expression
+from omp2ptx.tile.accumulations import Accumulation, accumulation
+from omp2ptx.tile.dependences import Conflict, find_conflict
+from omp2ptx.tile.liveness import Liveness
+from omp2ptx.tile.nest import Access, Home, Loop, Nest
+from omp2ptx.tile.polynomials import Index
+from omp2ptx.tile.variables import Variables
+
+
+class Fact(IntFlag):
+    """What a launch may find true."""
+
+    PARALLEL = 1  # OMP2PTX_FACT_PARALLEL: without it, the nest runs in source order
+    DISJOINT = 2  # nothing that is written is also reached through another array
+    SPLITS = 4  # the split loops are independent too
+
+
+@dataclass(frozen=True)
+class Check:
+    """The runtime's `struct omp2ptx_check`. With no index, it is between arrays."""
+
+    fact: Fact
+    index: Index | None
+    same: tuple[Index, ...]
+    positions: range
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    """Why a loop runs in order."""
+
+    reason: str
+    at: Location | None
+    conflict: Conflict | None = None
+
+    @property
+    def depends_on_launch(self) -> bool:
+        return bool(self.conflict and self.conflict.depends_on_launch)
+
+
+@dataclass
+class Parallelism:
+    axes: list[Index] = field(default_factory=list)  # in source order
+    splits: dict[Loop, list[Accumulation]] = field(default_factory=dict)
+    obstacles: dict[Loop, Obstacle] = field(default_factory=dict)
+    checks: list[Check] = field(default_factory=list)
+
+
+def analyze(nest: Nest, variables: Variables, vouched: int) -> Parallelism:
+    return _Analysis(nest, variables, vouched).result
+
+
+class _Analysis:
+    def __init__(self, nest: Nest, variables: Variables, vouched: int) -> None:
+        self.nest, self.variables = nest, variables
+        self.liveness = Liveness(nest.body, variables.private)
+        self.vouched = [loop for loop in nest.loops if len(loop.ancestry) <= vouched]
+        self.result = result = Parallelism()
+        if max(len(loop.ancestry) for loop in nest.loops) < vouched:
+            raise CompileError(
+                f"'collapse({vouched})' needs a nest of {vouched} loops", nest.body.at
+            )
+        for counter in variables.counters:
+            if counter in self.liveness.on_entry and not nest.has_gotos:
+                message = f"the counter '{counter.name}' is read where no loop has set it"
+                raise CompileError(message, free_variables(nest.body)[counter].at)
+
+        for trusting in (False, True):
+            for index in nest.indices:
+                obstacle = self._against_axis(index)
+                if obstacle and not (trusting and obstacle.depends_on_launch):
+                    result.obstacles |= dict.fromkeys(nest.loops_of(index), obstacle)
+                else:
+                    result.axes.append(index)
+            if result.axes:
+                break
+        everything = range(len(nest.accesses))
+        for index in result.axes:
+            if nest.loops_of(index)[0] not in self.vouched:
+                result.checks.append(Check(Fact.PARALLEL, index, (), everything))
+        self._find_splits()
+        for loop in nest.loops:
+            if loop.index in result.axes:
+                result.obstacles.pop(loop, None)
+            elif not loop.form:
+                result.obstacles[loop] = Obstacle("it is not a counted 'for' loop", loop.source.at)
+        if not (result.axes or result.splits):
+            raise self._refusal()
+
+    def _carried(self, loop: Loop) -> dict[tree.Variable, tree.Node]:
+        found = self.liveness.carried(loop.source).items()
+        return {v: where for v, where in found if self.variables.storage_of(v).home is Home.PRIVATE}
+
+    def _against_sharing(self, loop: Loop) -> Obstacle | None:
+        """What keeps any loop from threads, whatever its iterations do."""
+        at = loop.source.at
+        if loop.left_early:
+            return Obstacle("a jump may end it early", at)
+        if loop.parent and self.nest.has_gotos:
+            return Obstacle("the nest has a 'goto'", at)
+        if (
+            loop.parent
+            and loop.form
+            and self.liveness.is_used_after(loop.source, loop.form.variable)
+        ):
+            return Obstacle(f"'{loop.name}' is used after it", at)
+        return None
+
+    def _against_axis(self, index: Index) -> Obstacle | None:
+        nest, own = self.nest, self.nest.loops_of(index)
+        for loop in own:
+            if obstacle := self._against_sharing(loop):
+                return obstacle
+            if loop.parent and loop.domain is None:
+                return Obstacle("only the device knows its bounds", loop.source.at)
+            for variable, where in self._carried(loop).items():
+                return Obstacle(
+                    f"'{variable.name}' passes from one iteration to the next", where.at
+                )
+        conflict = None if own[0] in self.vouched else find_conflict(nest.shared_accesses, index)
+        if conflict and not conflict.depends_on_launch:
+            return _described(conflict)
+        for access in nest.effects:
+            if not any(loop in own for loop in access.loops):
+                return Obstacle(f"'{access.text}' is written outside it", access.node.at)
+        around = {outer for loop in own for outer in loop.ancestry}
+        for loop in nest.loops:
+            if loop not in around and not any(outer in own for outer in loop.ancestry):
+                return Obstacle("each thread would repeat a loop beside it", loop.source.at)
+        return _described(conflict) if conflict else None
+
+    def _find_splits(self) -> None:
+        result = self.result
+        for loop in self.nest.loops:
+            if (
+                not loop.index
+                or loop.index in result.axes
+                or any(outer in result.splits for outer in loop.ancestry)
+            ):
+                continue
+            if any(
+                inner.index in result.axes for inner in self.nest.loops if loop in inner.ancestry
+            ):
+                continue
+            found = self._against_sharing(loop) or self._accumulations(loop)
+            if isinstance(found, Obstacle):
+                result.obstacles[loop] = found
+                continue
+            result.splits[loop] = found
+            same = tuple(outer.index for outer in loop.ancestry[:-1] if outer.index)
+            fact = Fact.SPLITS if result.axes else Fact.PARALLEL
+            if any(not isinstance(each.target, tree.Name) for each in found):
+                result.checks.append(Check(fact, None, (), loop.positions))
+            elif loop not in self.vouched:
+                result.checks.append(Check(fact, loop.index, same, loop.positions))
+
+    def _accumulations(self, loop: Loop) -> list[Accumulation] | Obstacle:
+        """What the loop accumulates into, if its iterations are otherwise independent."""
+        assert loop.index
+        found = []
+        for variable, where in self._carried(loop).items():
+            if not (each := accumulation(loop.source.body, operators.lvalue(variable))):
+                return Obstacle(
+                    f"'{variable.name}' passes from one iteration to the next", where.at
+                )
+            found.append(each)
+        accesses = [a for a in self.nest.shared_accesses if a.position in loop.positions]
+        if any(a.array and a.array.home is Home.REDUCED for a in self.nest.effects):
+            return self.result.obstacles.get(loop) or Obstacle(
+                "the nest has a 'reduction'", loop.source.at
+            )
+        in_memory = _into_memory(loop, accesses)
+        if in_memory is not None:
+            return found + in_memory
+        same = [outer.index for outer in loop.ancestry[:-1] if outer.index]
+        conflict = None if loop in self.vouched else find_conflict(accesses, loop.index, same)
+        return _described(conflict) if conflict and not conflict.depends_on_launch else found
+
+    def _refusal(self) -> CompileError:
+        outermost = self.nest.loops[0]
+        obstacle = self.result.obstacles[outermost]
+        notes = []
+        if conflict := obstacle.conflict:
+            role = "writes" if conflict.other.writes else "reads"
+            notes.append(
+                note(
+                    f"another iteration {role} '{conflict.other.text}' here", conflict.other.node.at
+                )
+            )
+            notes.append(note("if the outer n loops are independent, say so with 'collapse(n)'"))
+        message = f"no loop of this nest can be shown to be parallel: {obstacle.reason}"
+        return CompileError(message, obstacle.at or outermost.source.at, notes)
+
+
+def _into_memory(loop: Loop, accesses: list[Access]) -> list[Accumulation] | None:
+    """The accumulations, if each write is one, into an element that stays the same in the loop."""
+    found: list[Accumulation] = []
+    outer = {around.index for around in loop.ancestry[:-1]}
+    for write in (access for access in accesses if access.writes):
+        if write.offset is None or not outer.issuperset(write.offset.indices):
+            return None
+        if write.guarded or write.loop is not loop:
+            return None
+        others = (access for access in accesses if access.array in (write.array, None))
+        each = accumulation(loop.source.body, write.node)
+        if not each or not all(same_expression(other.node, write.node) for other in others):
+            return None
+        if not loop.keeps(write.node):
+            return None
+        if not any(same_expression(known.target, write.node) for known in found):
+            found.append(each)
+    return found or None
+
+
+def _described(conflict: Conflict) -> Obstacle:
+    write, other = conflict.write, conflict.other
+    if not conflict.is_known:
+        reason = (
+            f"'{write.text}' and '{other.text}' may conflict, as not all that they reach is known"
+        )
+    else:
+        reason = f"'{write.text}' in one iteration is '{other.text}' in another"
+    return Obstacle(reason, write.node.at, conflict)

@@ -1,0 +1,35 @@
+"""Small changes to scalar code that several passes make."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import cast
+
+from omp2ptx.frontend import tree
+from omp2ptx.frontend.traversal import AnyNode, map_children
+
+
+def copied(node: AnyNode) -> AnyNode:
+    """With no node shared, so that each stands for one place in the code."""
+    fresh: AnyNode = replace(node)
+    return map_children(fresh, lambda child: copied(child))
+
+
+def replaced(node: AnyNode, changes: Mapping[tree.Node, tree.Node]) -> AnyNode:
+    if node in changes:
+        return cast("AnyNode", changes[node])
+    return map_children(node, lambda child: replaced(child, changes))
+
+
+def substituted(node: AnyNode, values: Mapping[tree.Variable, tree.Expr]) -> AnyNode:
+    if isinstance(node, tree.Name) and node.variable in values:
+        return cast("AnyNode", replace(values[node.variable], at=node.at))
+    return map_children(node, lambda child: substituted(child, values))
+
+
+def statements_of(statement: tree.Stmt) -> list[tree.Stmt]:
+    """Less all braces, which mean nothing once names are resolved."""
+    if isinstance(statement, tree.Block):
+        return [inner for item in statement.items for inner in statements_of(item)]
+    return [statement]
