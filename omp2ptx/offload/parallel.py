@@ -51,7 +51,7 @@ def lower(context: Context, node: tree.Construct) -> tree.Stmt:
     handle: operators.Operand = tree.FunctionName(function.type, function)
     if (
         context.bodies is not None
-    ):  # a kernel finds its own bodies by number, and so can inline them
+    ):  # a kernel finds its own bodies by number, and so calls them directly
         context.bodies.append(function)
         handle = len(context.bodies)
     threads = convert(node.value("num_threads") or 0, types.LONG)
@@ -101,8 +101,8 @@ def _outline(
         bindings[variable] = address_of(local) if copied else operators.lvalue(local)
 
     function = tree.Function(f"{context.name}_parallel", BODY_TYPE, node.at)
-    whole = tree.Block([*unpack, bound(bindings, body)])
-    context.code.outlined[function] = Routine(
-        context.name, context.description, node.at, [parameter], whole
-    )
+    whole = tree.Block([context.do("__omp2ptx_converge"), *unpack, bound(bindings, body)])
+    routine = Routine(context.name, context.description, node.at, [parameter], whole)
+    routine.attributes = frozenset({"noinline"})  # one copy, in which a warp's threads can meet
+    context.code.outlined[function] = routine
     return function, fill, address_of(captures)

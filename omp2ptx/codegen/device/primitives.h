@@ -16,16 +16,26 @@ SPECIAL_REGISTERS(threads, "ntid")
 SPECIAL_REGISTERS(block, "ctaid")
 SPECIAL_REGISTERS(blocks, "nctaid")
 
-/* A barrier for the whole block, which counts the threads that pass a true value. The threads of
- * a warp may reach it from different places. */
-unsigned __omp2ptx_count_at_barrier(unsigned)
+/* A barrier for the whole block, whose threads all reach it at one place. */
+void __omp2ptx_block_barrier(void) __asm__("ptx:barrier.sync 0;");
+
+unsigned __omp2ptx_barrier_popc(unsigned)
     __asm__("ptx:{ .reg .pred p; setp.ne.u32 p, $1, 0; barrier.red.popc.u32 $0, 0, p; }");
+
+/* A barrier for the whole block, which counts the threads that pass a true value. It may be called
+ * from different places, but must stay one instruction: where a warp's threads meet at several,
+ * ptxas 13.0 gives all of them the result in the register that one of those names. */
+__attribute__((noinline)) unsigned __omp2ptx_count_at_barrier(unsigned value)
+{
+    return __omp2ptx_barrier_popc(value);
+}
+
+void __omp2ptx_warp_barrier(unsigned mask) __asm__("llvm.nvvm.bar.warp.sync");
 unsigned __omp2ptx_shuffle_down_word(unsigned mask, unsigned word, unsigned distance, unsigned clamp)
     __asm__("llvm.nvvm.shfl.sync.down.i32");
 void __omp2ptx_sleep(unsigned nanoseconds) __asm__("ptx:nanosleep.u32 $0;");
 unsigned long __omp2ptx_nanoseconds(void) __asm__("ptx:mov.u64 $0, %globaltimer;");
 
-int __omp2ptx_vprintf(const char *, void *) __asm__("vprintf");
 void *__omp2ptx_malloc(size_t) __asm__("malloc");
 void __omp2ptx_free(void *) __asm__("free");
 void __omp2ptx_assertfail(const char *message, const char *file, unsigned line,
@@ -44,6 +54,7 @@ enum {
     CONTEXT_CAN_FORK = 1 << 12, /* the block's other threads wait for work from this one */
     CONTEXT_IN_TASK = 1 << 13,
     CONTEXT_IN_FINAL = 1 << 14,
+    CONTEXT_WHOLE_BLOCK = 1 << 15, /* that team is the block, and was not forked */
     CONTEXT_LEVEL = 1 << 16,      /* one unit of the nesting level, which has eight bits */
     CONTEXT_TEAM_LEVEL = 1 << 24  /* one unit of the level of that team's region */
 };

@@ -44,7 +44,7 @@ INLINE unsigned __omp2ptx_serial_context(void)
 /* That of a parallel region made of the whole block. */
 INLINE unsigned __omp2ptx_block_context(void)
 {
-    return team_context(0, __omp2ptx_threads());
+    return team_context(0, __omp2ptx_threads()) | CONTEXT_WHOLE_BLOCK;
 }
 
 INLINE unsigned __omp2ptx_task_context(int final)
@@ -116,7 +116,11 @@ INLINE void __omp2ptx_barrier(const char *file, unsigned line)
 /* A barrier that the compiler knows every thread to reach. */
 INLINE void __omp2ptx_synchronize(void)
 {
-    if (__omp2ptx_context & CONTEXT_IN_TEAM)
+    if (!(__omp2ptx_context & CONTEXT_IN_TEAM))
+        return;
+    if (__omp2ptx_context & CONTEXT_WHOLE_BLOCK)
+        __omp2ptx_block_barrier();
+    else
         __omp2ptx_count_at_barrier(0);
 }
 
@@ -144,6 +148,14 @@ INLINE unsigned __omp2ptx_lanes(void)
 {
     unsigned from_here = omp_get_num_threads() - omp_get_thread_num() / WARP * WARP;
     return from_here < WARP ? from_here : WARP;
+}
+
+/* The main thread enters a parallel region by another way than the rest of its warp. This joins
+ * them, so that the warp runs the region once, not twice. */
+INLINE void __omp2ptx_converge(void)
+{
+    if (__omp2ptx_context & CONTEXT_IN_TEAM)
+        __omp2ptx_warp_barrier(~0u >> (WARP - __omp2ptx_lanes()));
 }
 
 /* Copies the words at `source` of the thread `distance` above this one to `target`. Returns
@@ -189,16 +201,18 @@ INLINE void __omp2ptx_broadcast_bytes(void *object, size_t bytes)
     }
 }
 
+TEAM_SHARED int __omp2ptx_is_last;
+
 /* Called by the whole block once its partial results are stored. In the last block to get here
  * it returns true, and every block's results can be read. `arrived` starts and ends at zero. */
 INLINE int __omp2ptx_is_last_block(unsigned *arrived)
 {
-    int last = 0;
-    __omp2ptx_count_at_barrier(0);
+    __omp2ptx_block_barrier();
     if (__omp2ptx_thread() == 0) {
-        last = __atomic_fetch_add(arrived, 1, __ATOMIC_ACQ_REL) == __omp2ptx_blocks() - 1;
-        if (last)
+        __omp2ptx_is_last = __atomic_fetch_add(arrived, 1, __ATOMIC_ACQ_REL) == __omp2ptx_blocks() - 1;
+        if (__omp2ptx_is_last)
             __atomic_store_n(arrived, 0, __ATOMIC_RELAXED);
     }
-    return __omp2ptx_count_at_barrier(last);
+    __omp2ptx_block_barrier();
+    return __omp2ptx_is_last;
 }
