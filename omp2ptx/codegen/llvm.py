@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 from llvmlite import binding
 
 from omp2ptx.codegen.ir import TRIPLE
+from omp2ptx.codegen.narrow_stores import mask_sources
 
 ModuleRef: TypeAlias = Any
 
@@ -47,7 +48,7 @@ def optimize(module: ModuleRef, architecture: str) -> None:
 
 
 def emit_ptx(module: ModuleRef, architecture: str) -> str:
-    return str(_machine(architecture).emit_assembly(module))
+    return mask_sources(str(_machine(architecture).emit_assembly(module)))
 
 
 def _pass_builder(architecture: str) -> Any:

@@ -1,8 +1,8 @@
 /* Teams: fork and join, barriers, and the steps of a reduction.
  *
  * In a team region thread 0 runs the sequential code while the block's other threads wait for a
- * parallel region to run. Every thread of the block takes part in every barrier, so a team can
- * have any size: those that a region leaves idle just pass each barrier until it ends.
+ * parallel region to run. A region's team can have any size: the threads that it leaves idle go
+ * straight to its end.
  */
 
 typedef void __omp2ptx_body(void *captures);
@@ -13,6 +13,11 @@ TEAM_SHARED struct {
     unsigned context;
     unsigned requested_threads; /* by omp_set_num_threads */
 } __omp2ptx_work;
+
+TEAM_SHARED struct {
+    unsigned arrived; /* threads in the low half, and the sum of their values in the high */
+    unsigned round;   /* a count in the low half, and the last round's sum in the high */
+} __omp2ptx_meeting;
 
 TEAM_SHARED void *__omp2ptx_mailbox;
 
@@ -58,7 +63,7 @@ INLINE unsigned __omp2ptx_task_context(int final)
 INLINE unsigned __omp2ptx_start_team(void)
 {
     __omp2ptx_work.requested_threads = __omp2ptx_threads();
-    __omp2ptx_pool_used = 0;
+    __omp2ptx_pool_used = __omp2ptx_meeting.arrived = __omp2ptx_meeting.round = 0;
     return CONTEXT_CAN_FORK;
 }
 
@@ -98,18 +103,46 @@ INLINE void *__omp2ptx_work_captures(void) { return __omp2ptx_work.captures; }
 INLINE unsigned __omp2ptx_work_context(void) { return __omp2ptx_work.context; }
 INLINE int __omp2ptx_has_work(void) { return omp_get_thread_num() < omp_get_num_threads(); }
 
+/* A barrier in software, for a team that is part of its block. The GPU's would need the idle lanes
+ * of the team's last warp to take part, and ptxas makes those wait for the others to return. */
+__attribute__((noinline)) static unsigned count_in_part_of_block(unsigned value, unsigned threads)
+{
+    unsigned round = __atomic_load_n(&__omp2ptx_meeting.round, __ATOMIC_RELAXED);
+    unsigned sum = __atomic_add_fetch(&__omp2ptx_meeting.arrived, value << 16 | 1, __ATOMIC_ACQ_REL);
+    if ((sum & 0xffff) == threads) {
+        __atomic_store_n(&__omp2ptx_meeting.arrived, 0, __ATOMIC_RELAXED);
+        __atomic_store_n(&__omp2ptx_meeting.round, (sum & ~0xffff) | (round + 1) % 0x10000, __ATOMIC_RELEASE);
+        return sum >> 16;
+    }
+    while ((sum = __atomic_load_n(&__omp2ptx_meeting.round, __ATOMIC_RELAXED)) == round)
+        __omp2ptx_sleep(20);
+    __atomic_thread_fence(__ATOMIC_ACQUIRE);
+    return sum >> 16;
+}
+
+/* A barrier for a forked team, which counts the threads that pass 1. */
+static INLINE unsigned count_in_team(unsigned value)
+{
+    if (omp_get_num_threads() == __omp2ptx_threads())
+        return __omp2ptx_count_at_barrier(value);
+    return count_in_part_of_block(value, omp_get_num_threads());
+}
+
 /* Ends the parallel region whose context this is. Threads that have finished count at the
  * barrier; where only some have, the others are at a barrier that will stop the kernel. */
 INLINE void __omp2ptx_join(void)
 {
-    if (__omp2ptx_context & CONTEXT_IN_TEAM)
-        while (__omp2ptx_count_at_barrier(__omp2ptx_has_work()) != omp_get_num_threads())
-            ;
+    if (!(__omp2ptx_context & CONTEXT_IN_TEAM))
+        return;
+    while (__omp2ptx_has_work() && count_in_team(1) != omp_get_num_threads())
+        ;
+    if (omp_get_num_threads() != __omp2ptx_threads())
+        __omp2ptx_count_at_barrier(0);
 }
 
 INLINE void __omp2ptx_barrier(const char *file, unsigned line)
 {
-    if (__omp2ptx_context & CONTEXT_IN_TEAM && __omp2ptx_count_at_barrier(0))
+    if (__omp2ptx_context & CONTEXT_IN_TEAM && count_in_team(0))
         __omp2ptx_stop("every thread of the team reaches this barrier", file, line);
 }
 
@@ -121,7 +154,7 @@ INLINE void __omp2ptx_synchronize(void)
     if (__omp2ptx_context & CONTEXT_WHOLE_BLOCK)
         __omp2ptx_block_barrier();
     else
-        __omp2ptx_count_at_barrier(0);
+        count_in_team(0);
 }
 
 /* Gives every thread of the team the pointer that thread 0 passes. */
