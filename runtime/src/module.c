@@ -158,12 +158,26 @@ static void store_device_facts(struct stream *stream, CUmodule module)
     transfer_wait(stream);
 }
 
+/* Stores the initial values that PTX cannot state, such as a variable's own address. */
+static void run_initializers(struct stream *stream, CUmodule module)
+{
+    CUfunction kernel;
+    CUresult result = driver.cuModuleGetFunction(&kernel, module, "__omp2ptx_initialize");
+    if (result == CUDA_ERROR_NOT_FOUND)
+        return;
+    driver_check(result, "cuModuleGetFunction");
+    DRIVER(cuLaunchKernel, kernel, 1, 1, 1, 1, 1, 1, 0, stream->handle, NULL, NULL);
+    stream->ran_kernel = true;
+    stream_synchronize(stream);
+}
+
 CUmodule module_load(struct stream *stream, const struct omp2ptx_image *image)
 {
     check_image(image);
     raise_limits(stream->device, image->flags);
     CUmodule module = load_best_code(stream->device, image);
     store_device_facts(stream, module);
+    run_initializers(stream, module);
     return module;
 }
 
