@@ -80,13 +80,10 @@ def convert(frame: Frame, value: Value, source: Type, target: Type) -> Value:
         return out.value("i8", f"zext {truth(frame, source, value)} to i8")
     if isinstance(target, Complex):
         if not isinstance(source, Complex):
-            return join(
-                frame, convert(frame, value, source, target.part), ir.constant(target.part, 0)
-            )
-        return join(
-            frame,
-            *(convert(frame, p, source.part, target.part) for p in parts(frame, source, value)),
-        )
+            zero = ir.constant(target.part, 0)
+            return join(frame, convert(frame, value, source, target.part), zero)
+        halves = parts(frame, source, value)
+        return join(frame, *(convert(frame, half, source.part, target.part) for half in halves))
     if isinstance(source, Complex):
         return convert(frame, parts(frame, source, value)[0], source.part, target)
     if value.type == name:
@@ -94,9 +91,10 @@ def convert(frame: Frame, value: Value, source: Type, target: Type) -> Value:
     if isinstance(source, Floating) and isinstance(target, Floating):
         if source.width == target.width:
             return convert(frame, convert(frame, value, source, types.FLOAT), types.FLOAT, target)
-        return out.value(
-            name, f"{'fpext' if source.width < target.width else 'fptrunc'} {value} to {name}"
-        )
+        instruction = "fpext" if source.width < target.width else "fptrunc"
+        return out.value(name, f"{instruction} {value} to {name}")
+    if {type(source), type(target)} == {Floating, Integer} and "i128" in (value.type, name):
+        return _convert_wide(frame, value, source, target)
     if isinstance(source, Floating) and isinstance(target, Integer):
         return out.value(name, f"{'fptosi' if target.signed else 'fptoui'} {value} to {name}")
     if isinstance(source, Pointer):
@@ -109,6 +107,16 @@ def convert(frame: Frame, value: Value, source: Type, target: Type) -> Value:
     return resize(frame, value, name, source.signed)
 
 
+def _convert_wide(frame: Frame, value: Value, source: Type, target: Type) -> Value:
+    """Between a floating type and a 128-bit integer, for which LLVM would call libgcc."""
+    if isinstance(source, Floating):
+        return frame.call_library("__omp2ptx_to_wide", convert(frame, value, source, types.DOUBLE))
+    real = types.DOUBLE if target == types.DOUBLE else types.FLOAT
+    signed = ir.integer(isinstance(source, Integer) and source.signed, 32)
+    rounded = frame.call_library(f"__omp2ptx_wide_to_{real}", value, signed)
+    return convert(frame, rounded, real, target)
+
+
 def resize(frame: Frame, value: Value, name: str, signed: bool) -> Value:
     if value.type == name:
         return value
@@ -118,9 +126,8 @@ def resize(frame: Frame, value: Value, name: str, signed: bool) -> Value:
 
 def parts(frame: Frame, type_: Complex, value: Value) -> tuple[Value, Value]:
     name = ir.type_of(type_.part)
-    return frame.out.value(name, f"extractvalue {value}, 0"), frame.out.value(
-        name, f"extractvalue {value}, 1"
-    )
+    real, imaginary = (frame.out.value(name, f"extractvalue {value}, {index}") for index in (0, 1))
+    return real, imaginary
 
 
 def join(frame: Frame, real: Value, imaginary: Value) -> Value:
@@ -136,10 +143,8 @@ def _complex_binary(frame: Frame, op: str, type_: Complex, left: Value, right: V
         if part.width < 4:
             raise CompileError(f"'{op}' is not supported on '{type_}' in device code")
         left = left if left.type == whole else convert(frame, left, part, type_)
-        name = {"*": "multiply", "/": "divide"}[op]
-        return frame.call_library(
-            f"__omp2ptx_complex_{name}{'f' if part == types.FLOAT else ''}", left, right
-        )
+        name = {"*": "multiply", "/": "divide"}[op] + "f" * (part == types.FLOAT)
+        return frame.call_library(f"__omp2ptx_complex_{name}", left, right)
     a, b = parts(frame, type_, left) if left.type == whole else (left, None)
     c, d = parts(frame, type_, right) if right.type == whole else (right, None)
     real = binary(frame, op, part, a, c)

@@ -2,20 +2,31 @@
 
 from __future__ import annotations
 
-from omp2ptx.codegen import expressions, ir
+from omp2ptx.codegen import expressions, ir, statements
 from omp2ptx.codegen.frame import Frame
 from omp2ptx.codegen.ir import Value
-from omp2ptx.codegen.memory import DEVICE_SCOPE
-from omp2ptx.frontend import tree, types
+from omp2ptx.frontend import atomics, operators, tree, types
 from omp2ptx.frontend.traversal import free_variables, same_expression
 
 _INTEGER_OPERATIONS = {"+": "add", "-": "sub", "&": "and", "|": "or", "^": "xor"}
-_RELAXED = f"{DEVICE_SCOPE} monotonic"
+_SCOPE = 'syncscope("device")'
+_RELAXED = f"{_SCOPE} monotonic"
 
 
 def fence(frame: Frame, order: str) -> None:
     if order != "relaxed":
-        frame.out.do(f"fence {DEVICE_SCOPE} {'seq_cst' if order == 'seq_cst' else 'acq_rel'}")
+        frame.out.do(f"fence {_SCOPE} {'seq_cst' if order == 'seq_cst' else 'acq_rel'}")
+
+
+def access(frame: Frame, lvalue: tree.Expr, stored: tree.Expr | None) -> Value:
+    """Reads an `_Atomic` object, or assigns to it. Returns what it then holds."""
+    atomics.check_plain_access(lvalue.type, lvalue.at)
+    before: list[tree.Stmt] = []
+    new = operators.lvalue(operators.temporary(before, "new", stored)) if stored else None
+    node = atomics.modify(operators.address_of(lvalue), lambda old: new or old, "seq_cst", None)
+    statements.run_all(frame, before)
+    old = atomic(frame, node, used=new is None)
+    return expressions.value(frame, new) if new else old
 
 
 def atomic(frame: Frame, node: tree.Atomic, used: bool) -> Value:
@@ -42,11 +53,11 @@ def atomic(frame: Frame, node: tree.Atomic, used: bool) -> Value:
 
 
 def _unsynchronized(frame: Frame, node: tree.Atomic, pointer: Value) -> None:
-    name, align = ir.type_of(node.type), f"align {node.type.alignment}"
-    frame.out.do(
-        f"store {frame.out.value(name, f'load {name}, {pointer}, {align}')}, {frame.addresses[node.old]}, {align}"
-    )
-    frame.out.do(f"store {expressions.value(frame, node.new)}, {pointer}, {align}")
+    out, name, align = frame.out, ir.type_of(node.type), f"align {node.type.alignment}"
+    old = out.value(name, f"load {name}, {pointer}, {align}")
+    out.do(f"store {old}, {frame.addresses[node.old]}, {align}")
+    if not _is_old(node, node.new):
+        out.do(f"store {expressions.value(frame, node.new)}, {pointer}, {align}")
 
 
 def _locked(frame: Frame, node: tree.Atomic, pointer: Value) -> None:
@@ -56,67 +67,76 @@ def _locked(frame: Frame, node: tree.Atomic, pointer: Value) -> None:
     frame.call_library("__omp2ptx_unlock", lock)
 
 
+def _is_old(node: tree.Atomic, operand: tree.Expr) -> bool:
+    return isinstance(operand, tree.Name) and operand.variable is node.old
+
+
+def _is_fixed(node: tree.Atomic, operand: tree.Expr) -> bool:
+    return node.old not in free_variables(operand)
+
+
 def _instruction(frame: Frame, node: tree.Atomic, pointer: Value, used: bool) -> Value | None:
-    out, new, name = frame.out, node.new, ir.type_of(node.type)
-    align = f"align {node.type.size}"
-
-    def is_old(operand: tree.Expr) -> bool:
-        return isinstance(operand, tree.Name) and operand.variable is node.old
-
-    def is_fixed(operand: tree.Expr) -> bool:
-        return node.old not in free_variables(operand)
-
-    def modify(operation: str, operand: tree.Expr) -> Value:
-        return out.value(
-            name,
-            f"atomicrmw {operation} {pointer}, {expressions.value(frame, operand)} {_RELAXED}, {align}",
-        )
-
-    if is_old(new):
+    """Does the operation, if it is one instruction."""
+    out, name, align = frame.out, ir.type_of(node.type), f"align {node.type.size}"
+    if _is_old(node, node.new):
         return out.value(name, f"load atomic {name}, {pointer} {_RELAXED}, {align}")
-    if is_fixed(new) and not used:
-        return out.value(
-            "void", f"store atomic {expressions.value(frame, new)}, {pointer} {_RELAXED}, {align}"
-        )
+    if _is_fixed(node, node.new) and not used:
+        new = expressions.value(frame, node.new)
+        return out.value("void", f"store atomic {new}, {pointer} {_RELAXED}, {align}")
     if (node.type.size or 0) < 4:
         return None
-    if is_fixed(new):
-        return modify("xchg", new)
-    if isinstance(new, tree.Binary):
-        left, right = (
-            (new.right, new.left) if new.op != "-" and is_old(new.right) else (new.left, new.right)
-        )
-        if not (is_old(left) and is_fixed(right)):
+    match _operation(node):
+        case None:
             return None
-        if isinstance(node.type, types.Floating) and new.op in "+-":
-            return modify("fadd", right if new.op == "+" else tree.Unary(right.type, "-", right))
-        if isinstance(node.type, types.Integer) and new.op in _INTEGER_OPERATIONS:
-            return modify(_INTEGER_OPERATIONS[new.op], right)
-    if not (isinstance(new, tree.Conditional) and isinstance(test := new.condition, tree.Compare)):
+        case "cmpxchg", operands:
+            expected, desired = (expressions.value(frame, operand) for operand in operands)
+            return out.value(name, f"extractvalue {_swap(frame, pointer, expected, desired)}, 0")
+        case operation, operands:
+            amount = expressions.value(frame, operands[0])
+            return out.value(name, f"atomicrmw {operation} {pointer}, {amount} {_RELAXED}, {align}")
+
+
+def _operation(node: tree.Atomic) -> tuple[str, list[tree.Expr]] | None:
+    """LLVM's name for the change, and its operands."""
+    new, type_ = node.new, node.type
+    if _is_fixed(node, new):
+        return "xchg", [new]
+    if isinstance(new, tree.Binary):
+        swapped = new.op != "-" and _is_old(node, new.right)
+        left, right = (new.right, new.left) if swapped else (new.left, new.right)
+        if not (_is_old(node, left) and _is_fixed(node, right)):
+            return None
+        if isinstance(type_, types.Floating) and new.op in "+-":
+            return "fadd", [right if new.op == "+" else tree.Unary(right.type, "-", right)]
+        if isinstance(type_, types.Integer) and new.op in _INTEGER_OPERATIONS:
+            return _INTEGER_OPERATIONS[new.op], [right]
+    if isinstance(new, tree.Conditional) and not isinstance(type_, types.Floating):
+        return _choice(node, new)
+    return None
+
+
+def _choice(node: tree.Atomic, new: tree.Conditional) -> tuple[str, list[tree.Expr]] | None:
+    """`old < x ? x : old` is a maximum, and `old == x ? y : old` a compare-and-swap."""
+    test = new.condition
+    if not isinstance(test, tree.Compare) or not _is_old(node, new.otherwise):
         return None
-    other = test.right if is_old(test.left) else test.left
-    plain = is_old(new.otherwise) and is_fixed(new.then) and is_fixed(other)
-    if (
-        not plain
-        or isinstance(node.type, types.Floating)
-        or not (is_old(test.left) or is_old(test.right))
-    ):
+    old_first = _is_old(node, test.left)
+    old, other = (test.left, test.right) if old_first else (test.right, test.left)
+    if not (_is_old(node, old) and _is_fixed(node, other) and _is_fixed(node, new.then)):
         return None
     if test.op == "==":
-        expected, desired = expressions.value(frame, other), expressions.value(frame, new.then)
-        pair = out.value(
-            f"{{ {name}, i1 }}",
-            f"cmpxchg {pointer}, {expected}, {desired} {_RELAXED} monotonic, {align}",
-        )
-        return out.value(name, f"extractvalue {pair}, 0")
-    if (
-        test.op != "!="
-        and isinstance(node.type, types.Integer)
-        and same_expression(other, new.then)
-    ):
-        grows = test.op.startswith("<") == is_old(test.left)
-        return modify(("" if node.type.signed else "u") + ("max" if grows else "min"), other)
-    return None
+        return "cmpxchg", [other, new.then]
+    if test.op == "!=" or not isinstance(node.type, types.Integer):
+        return None
+    extreme = "max" if test.op.startswith("<") == old_first else "min"
+    name = extreme if node.type.signed else f"u{extreme}"
+    return (name, [other]) if same_expression(other, new.then) else None
+
+
+def _swap(frame: Frame, pointer: Value, expected: Value, desired: Value) -> Value:
+    """Gives the old value, and whether it was the one expected."""
+    instruction = f"cmpxchg {pointer}, {expected}, {desired} {_RELAXED} monotonic"
+    return frame.out.value(f"{{ {expected.type}, i1 }}", instruction)
 
 
 def _swap_loop(frame: Frame, node: tree.Atomic, pointer: Value) -> None:
@@ -130,10 +150,7 @@ def _swap_loop(frame: Frame, node: tree.Atomic, pointer: Value) -> None:
     expected, desired = (out.value(bits, f"load {bits}, {address}") for address in (old, scratch))
     out.branch(out.value("i1", f"icmp eq {expected}, {desired.text}"), done, swap)
     out.start(swap)
-    pair = out.value(
-        f"{{ {bits}, i1 }}",
-        f"cmpxchg {pointer}, {expected}, {desired} {_RELAXED} monotonic, {align}",
-    )
+    pair = _swap(frame, pointer, expected, desired)
     out.do(f"store {out.value(bits, f'extractvalue {pair}, 0')}, {old}")
     out.branch(out.value("i1", f"extractvalue {pair}, 1"), done, attempt)
     out.start(done)

@@ -9,6 +9,7 @@ from omp2ptx.frontend.source import Location
 class Metadata:
     def __init__(self, path: str) -> None:
         self._nodes: dict[str, str] = {}
+        self._suffixes: dict[tuple[str, str, int], str] = {}
         self._unit = self.node(
             f"distinct !DICompileUnit(language: DW_LANG_C11, file: {self._file(path)}, "
             'producer: "omp2ptx", isOptimized: true, emissionKind: DebugDirectivesOnly)'
@@ -28,10 +29,13 @@ class Metadata:
 
     def location(self, subprogram: str, at: Location) -> str:
         """The suffix that places an instruction."""
-        scope = self.node(
-            f"!DILexicalBlockFile(scope: {subprogram}, file: {self._file(at.file)}, discriminator: 0)"
-        )
-        return f", !dbg {self.node(f'!DILocation(line: {at.line}, scope: {scope})')}"
+        key = subprogram, at.file, at.line
+        if key not in self._suffixes:
+            place = f"scope: {subprogram}, file: {self._file(at.file)}, discriminator: 0"
+            scope = self.node(f"!DILexicalBlockFile({place})")
+            location = self.node(f"!DILocation(line: {at.line}, scope: {scope})")
+            self._suffixes[key] = f", !dbg {location}"
+        return self._suffixes[key]
 
     def loop(self, unroll: int) -> str:
         hints = {0: 'enable"', 1: 'disable"'}
@@ -43,4 +47,5 @@ class Metadata:
         return "\n".join(lines + [f"{name} = {text}" for text, name in self._nodes.items()])
 
     def _file(self, path: str) -> str:
+        path = path.replace('"', "'")  # ptxas has no way to escape one
         return self.node(f'!DIFile(filename: {quote(path)}, directory: "")')

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from dataclasses import asdict, dataclass, field
 
-from omp2ptx.diagnostics import CompileError
+from omp2ptx.diagnostics import CompileError, Position
 
 FORMAT_VERSION = 1
 
@@ -17,7 +17,7 @@ class Use:
     name: str
     user: str  # the symbol of the function that uses it
     user_name: str
-    position: list[str | int | None]  # the fields of a Position
+    position: Position
 
 
 @dataclass
@@ -45,7 +45,8 @@ def unpack(data: bytes) -> tuple[Facts, bytes]:
                 f"{FORMAT_VERSION}; upgrade omp2ptx or compile the object again"
             )
         fields["uses"] = {
-            symbol: [Use(**use) for use in uses] for symbol, uses in fields["uses"].items()
+            symbol: [Use(**use | {"position": Position(**use["position"])}) for use in uses]
+            for symbol, uses in fields["uses"].items()
         }
         return Facts(**fields), bitcode
     except (ValueError, KeyError, TypeError, AttributeError):

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from math import gcd
 from typing import Any
 
-from omp2ptx.codegen import arithmetic, atomics, calls, ir, memory, statements
+from omp2ptx.codegen import arithmetic, atomics, calls, formats, ir, memory, statements
 from omp2ptx.codegen.frame import Frame
 from omp2ptx.codegen.ir import Value
 from omp2ptx.codegen.memory import Place
@@ -15,8 +15,11 @@ from omp2ptx.frontend.traversal import base_pointer
 
 
 def value(frame: Frame, node: tree.Expr) -> Value:
+    outer = frame.at
     frame.locate(node.at)
-    return _RULES[type(node)](frame, node)
+    result = _RULES[type(node)](frame, node)
+    frame.locate(outer)
+    return result
 
 
 def discard(frame: Frame, node: tree.Expr) -> None:
@@ -30,6 +33,8 @@ def discard(frame: Frame, node: tree.Expr) -> None:
             discard(frame, node.value)
     elif isinstance(node, tree.Convert):
         discard(frame, node.operand)
+    elif isinstance(node, tree.Call) and (simple := formats.for_driver(frame.module.code, node)):
+        calls.print_directly(frame, *simple)
     elif not isinstance(node, tree.Name | tree.Constant):
         value(frame, node)
 
@@ -66,38 +71,44 @@ def place(frame: Frame, node: tree.Expr) -> Place:
             return Place(address, node.type, _alignment(node))
         case tree.Member():
             bitfield = None if node.field.bits is None else node.field
-            return memory.part_of(
-                frame, place(frame, node.base), node.type, node.field.offset, bitfield
-            )
+            whole = place(frame, node.base)
+            return memory.part_of(frame, whole, node.type, node.field.offset, bitfield)
         case tree.Part():
-            return memory.part_of(
-                frame, place(frame, node.base), node.type, node.imaginary * (node.type.size or 0)
-            )
+            whole, offset = place(frame, node.base), node.imaginary * (node.type.size or 0)
+            type_ = types.qualified(node.type, whole.type.qualifiers)
+            return memory.part_of(frame, whole, type_, offset)
     result = value(frame, node)
     if types.is_aggregate(node.type):
-        return Place(result, node.type, node.type.alignment)
+        return Place(result, node.type, node.type.natural_alignment)
     spilled = Place(frame.temporary(node.type), node.type, node.type.alignment)
     memory.store(frame, spilled, result)
     return spilled
 
 
 def _alignment(node: tree.Expr) -> int:
-    """What an lvalue's address is a multiple of. Inside a packed struct, less than its type says."""
+    """What an lvalue's address is a multiple of: in a packed struct, less than its type says."""
     if isinstance(node, tree.Member):
         return gcd(_alignment(node.base), node.field.offset)
-    if isinstance(node, tree.Deref) and isinstance(
-        base := base_pointer(node.pointer), tree.AddressOf
-    ):
-        if isinstance(base.operand, tree.Member | tree.Deref):
-            return gcd(node.type.alignment, _alignment(base.operand))
-    return node.type.alignment
+    if not isinstance(node, tree.Deref):
+        return node.type.alignment
+    own = gcd(node.type.alignment, node.type.size or 0)  # an over-aligned type's arrays are dense
+    base = base_pointer(node.pointer)
+    if isinstance(base, tree.AddressOf) and isinstance(base.operand, tree.Member | tree.Deref):
+        return gcd(own, _alignment(base.operand))
+    return own
 
 
 def _load(frame: Frame, node: tree.Expr) -> Value:
     if isinstance(node, tree.Name) and node.variable.value is not None:
         return ir.constant(node.type, node.variable.value)
+    if _is_atomic(node):
+        return atomics.access(frame, node, None)
     where = place(frame, node)
     return ir.NOTHING if node.type == types.VOID else memory.load(frame, where)
+
+
+def _is_atomic(node: tree.Expr) -> bool:
+    return "_Atomic" in node.type.qualifiers and operators.is_lvalue(node)
 
 
 def _address(frame: Frame, node: tree.AddressOf) -> Value:
@@ -113,7 +124,8 @@ def _convert(frame: Frame, node: tree.Convert) -> Value:
     if types.is_aggregate(node.type):
         return value(frame, node.operand)
     # <float.h> writes its limits as long double constants, cast.
-    if (node.operand.type.size or 0) > 8 and (known := constants.evaluate(node)) is not None:
+    is_wide = types.is_wider_than_double(node.operand.type)
+    if is_wide and (known := constants.evaluate(node)) is not None:
         return ir.constant(node.type, known)
     return arithmetic.convert(frame, value(frame, node.operand), node.operand.type, node.type)
 
@@ -154,6 +166,8 @@ def _conditional(frame: Frame, node: tree.Conditional) -> Value:
 
 
 def _assign(frame: Frame, node: tree.Assign) -> Value:
+    if _is_atomic(node.target):
+        return atomics.access(frame, node.target, node.value)
     result = value(frame, node.value)
     return memory.store(frame, place(frame, node.target), result)
 
@@ -165,24 +179,27 @@ def _update(frame: Frame, node: tree.Update) -> Value:
     if isinstance(node.type, types.Pointer):
         new = _offset(frame, old, node.type.target, operand)
     else:
-        common = node.common
-        stays_real = isinstance(common, types.Complex) and not isinstance(node.type, types.Complex)
-        widened = arithmetic.convert(
-            frame,
-            old,
-            node.type,
-            common.part if stays_real and isinstance(common, types.Complex) else common,
-        )
-        new = arithmetic.convert(
-            frame, arithmetic.binary(frame, node.op, common, widened, operand), common, node.type
-        )
+        widened = operators.operand_type(node.type, node.common)
+        left = arithmetic.convert(frame, old, node.type, widened)
+        result = arithmetic.binary(frame, node.op, node.common, left, operand)
+        new = arithmetic.convert(frame, result, node.common, node.type)
     new = memory.store(frame, target, new)
     return old if node.postfix else new
 
 
 def _sequence(frame: Frame, node: tree.Sequence) -> Value:
     statements.run_all(frame, node.statements)
+    if node.value and types.is_aggregate(node.type):  # what follows may change the original
+        return memory.snapshot(frame, place(frame, node.value)).address
     return value(frame, node.value) if node.value else ir.NOTHING
+
+
+def _unary(frame: Frame, node: tree.Unary) -> Value:
+    return arithmetic.unary(frame, node.op, node.type, value(frame, node.operand))
+
+
+def _call(frame: Frame, node: tree.Call | tree.Primitive) -> Value:
+    return calls.call(frame, node) if isinstance(node, tree.Call) else calls.primitive(frame, node)
 
 
 def _truth_value(frame: Frame, node: tree.Expr) -> Value:
@@ -196,9 +213,7 @@ _RULES: dict[type, Callable[[Frame, Any], Value]] = {
     tree.FunctionName: lambda frame, node: frame.module.function(node.function, frame),
     tree.AddressOf: _address,
     tree.Convert: _convert,
-    tree.Unary: lambda frame, node: arithmetic.unary(
-        frame, node.op, node.type, value(frame, node.operand)
-    ),
+    tree.Unary: _unary,
     tree.Binary: _binary,
     tree.Offset: _pointer_offset,
     tree.Conditional: _conditional,
@@ -206,6 +221,5 @@ _RULES: dict[type, Callable[[Frame, Any], Value]] = {
     tree.Update: _update,
     tree.Sequence: _sequence,
     tree.Atomic: lambda frame, node: atomics.atomic(frame, node, used=True),
-    tree.Call: lambda frame, node: calls.call(frame, node),
-    tree.Primitive: lambda frame, node: calls.primitive(frame, node),
+    **dict.fromkeys((tree.Call, tree.Primitive), _call),
 }

@@ -92,13 +92,14 @@ class Frame:
         function = self.module.code.library_function(name)
         result = ir.type_of(function.type.result)
         listed = ", ".join(map(str, [self.context(), *arguments]))
-        return self.out.value(
-            result, f"call {result} {self.module.function(function, self).text}({listed})"
-        )
+        target = self.module.function(function, self)
+        return self.out.value(result, f"call {result} {target.text}({listed})")
 
     def intrinsic(self, result: str, name: str, *arguments: Value) -> Value:
         self.module.declare(name, result, [argument.type for argument in arguments])
-        return self.out.value(result, f"call {result} @{name}({', '.join(map(str, arguments))})")
+        flags = self.module.float_flags if name == "llvm.sqrt.f32" else ""  # may be approximate
+        listed = ", ".join(map(str, arguments))
+        return self.out.value(result, f"call {flags} {result} @{name}({listed})")
 
     def temporary(self, type_: types.Type) -> Value:
-        return self.out.alloca(type_.size or 0, type_.alignment)
+        return self.out.alloca(type_.size or 0, max(type_.alignment, type_.natural_alignment))

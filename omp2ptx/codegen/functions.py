@@ -17,9 +17,7 @@ def define(frame: Frame, linkage: str) -> str:
 
     def parameter(type_: str, attributes: str = "") -> Value:
         name = "%" + out.fresh("argument")
-        head.append(
-            f"{type_} noundef {attributes}{name}" if routine.is_kernel else f"{type_} {name}"
-        )
+        head.append(f"{type_} {'noundef ' * routine.is_kernel}{attributes}{name}")
         return Value(type_, name)
 
     if not routine.is_kernel:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import struct
 from typing import NamedTuple
 
-from omp2ptx.diagnostics import CompileError
+from omp2ptx.diagnostics import CompileError, Located
 from omp2ptx.frontend import types
 
 TRIPLE = "nvptx64-nvidia-cuda"
@@ -21,6 +21,7 @@ _FLOATS = {
     types.FLOAT: "float",
     types.DOUBLE: "double",
 }
+_ESCAPES = {b: f"\\{b:02X}" for b in range(256) if not 32 <= b < 127 or b in b'"\\'}
 
 
 class Value(NamedTuple):
@@ -46,11 +47,16 @@ def type_of(type_: types.Type) -> str:
         return f"{{ {part}, {part} }}"
     if isinstance(type_, types.Void):
         return "void"
-    if isinstance(type_, types.Floating):
-        raise CompileError(f"a GPU has no '{types.unqualified(type_)}' arithmetic; use 'double'")
-    if isinstance(type_, types.Opaque):
-        raise CompileError(f"the type '{type_}' is not supported in device code")
+    if isinstance(type_, types.Floating | types.Opaque):
+        raise unsupported(type_)
     return "ptr"
+
+
+def unsupported(type_: types.Type, where: Located | None = None) -> CompileError:
+    name = types.unqualified(type_)
+    if isinstance(type_, types.Floating):
+        return CompileError(f"a GPU has no '{name}' arithmetic; use 'double'", where)
+    return CompileError(f"the type '{name}' is not supported in device code", where)
 
 
 def integer(value: int, bits: int = 64) -> Value:
@@ -60,9 +66,8 @@ def integer(value: int, bits: int = 64) -> Value:
 def constant(type_: types.Type, value: int | float | complex) -> Value:
     name = type_of(type_)
     if isinstance(type_, types.Complex):
-        return Value(
-            name, f"{{ {constant(type_.part, value.real)}, {constant(type_.part, value.imag)} }}"
-        )
+        real, imaginary = constant(type_.part, value.real), constant(type_.part, value.imag)
+        return Value(name, f"{{ {real}, {imaginary} }}")
     if isinstance(type_, types.Floating):
         return Value(name, "0x" + struct.pack(">d", value.real).hex())
     if isinstance(type_, types.Integer):
@@ -72,11 +77,7 @@ def constant(type_: types.Type, value: int | float | complex) -> Value:
 
 def quote(text: str | bytes) -> str:
     data = text.encode("utf-8", "surrogateescape") if isinstance(text, str) else text
-    return (
-        '"'
-        + "".join(chr(b) if 32 <= b < 127 and b not in b'"\\' else f"\\{b:02X}" for b in data)
-        + '"'
-    )
+    return '"' + data.decode("latin-1").translate(_ESCAPES) + '"'
 
 
 class Builder:
@@ -113,11 +114,9 @@ class Builder:
         return Value("ptr", name)
 
     def offset(self, address: Value, bytes_: int) -> Value:
-        return (
-            self.value("ptr", f"getelementptr inbounds i8, {address}, i64 {bytes_}")
-            if bytes_
-            else address
-        )
+        if bytes_ == 0:
+            return address
+        return self.value("ptr", f"getelementptr inbounds i8, {address}, i64 {bytes_}")
 
     def start(self, block: str) -> None:
         """Continues in a new block, into which the current one falls."""

@@ -10,7 +10,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from omp2ptx.codegen import device_unit, ir, llvm
 from omp2ptx.codegen.device_unit import Facts
-from omp2ptx.diagnostics import CompileError, Diagnostic, Position, note
+from omp2ptx.diagnostics import CompileError, Diagnostic, note
 from omp2ptx.resources import find_libdevice
 
 INITIALIZER = "__omp2ptx_initialize"  # a kernel that the runtime runs when the image loads
@@ -63,8 +63,8 @@ def _glue(facts: list[Facts]) -> str:
     """What only the whole program knows: its initialisers, and its `indirect` functions."""
     lines = [f'target datalayout = "{ir.DATA_LAYOUT}"', f'target triple = "{ir.TRIPLE}"']
     if initializers := [ir.quote(symbol) for unit in facts for symbol in unit.initializers]:
-        lines += [f"declare void @{symbol}()" for symbol in initializers]
-        calls = "".join(f"call void @{symbol}()\n" for symbol in initializers)
+        lines += [f"declare void @{symbol}(i32)" for symbol in initializers]
+        calls = "".join(f"call void @{symbol}(i32 0)\n" for symbol in initializers)
         lines.append(f"define ptx_kernel void @{INITIALIZER}() {{\n{calls}ret void\n}}")
     indirect = {holder: function for unit in facts for holder, function in unit.indirect.items()}
     steps = []
@@ -105,13 +105,15 @@ def _check_defined(module: llvm.ModuleRef, facts: list[Facts]) -> None:
             continue
         uses = [use for unit in facts for use in unit.uses.get(symbol, ()) if use.user in present]
         name = uses[0].name if uses else symbol.partition("$")[0]
-        where = Position(*uses[0].position) if uses else None  # type: ignore[arg-type]
+        where = uses[0].position if uses else None
         user = uses[0].user_name if uses else "a device variable's initialiser"
         if reason := next((unit.refused[symbol] for unit in facts if symbol in unit.refused), None):
-            raise RefusedFunctionError(
-                reason, None, [Diagnostic("note", f"'{name}' is called from {user}", where)]
-            )
-        hint = "its definition needs '#pragma omp declare target', and must be linked into the same executable or library"
+            call = Diagnostic("note", f"'{name}' is called from {user}", where)
+            raise RefusedFunctionError(reason, None, [call])
+        hint = (
+            "its definition needs '#pragma omp declare target', "
+            "and must be linked into the same executable or library"
+        )
         raise CompileError(f"undefined device symbol '{name}', used by {user}", where, [note(hint)])
 
 

@@ -95,7 +95,8 @@ class Module:
             self.facts.pointers.append((node.at.file, node.at.line, printer.spell(pointer)))
 
     def define(self, symbol: str, routine: Routine, linkage: str) -> None:
-        subprogram = routine.at and self.metadata.subprogram(routine.name, symbol, routine.at)
+        at = routine.at
+        subprogram = self.metadata.subprogram(routine.name, symbol, at) if at else None
         frame = Frame(self, routine, symbol, subprogram)
         frame.locate(routine.at)
         try:

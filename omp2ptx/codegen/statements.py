@@ -25,25 +25,49 @@ def run_all(frame: Frame, nodes: list[tree.Stmt]) -> None:
 
 
 def _declare(frame: Frame, node: tree.Declare) -> None:
-    variable = node.variable
-    if variable.storage is not tree.Storage.AUTOMATIC:
-        return
-    size = expressions.value(frame, operators.size_of(variable.type))
-    if variable not in frame.routine.allocated_on_entry:
-        frame.allocate(variable, size)
-    if node.initializer is None:
-        return
-    whole, entries = (
-        Place(frame.address(variable), variable.type, variable.alignment),
-        node.initializer.entries,
-    )
-    if len(entries) != 1 or entries[0].value.type.size != variable.type.size or entries[0].bitfield:
-        memory.clear(frame, whole, size)
+    """A static variable has an initialiser here only for what its image could not hold."""
+    variable, routine = node.variable, frame.routine
+    entries = node.initializer.entries if node.initializer else []
+    if variable.storage is tree.Storage.AUTOMATIC:
+        is_private = variable not in routine.exposed and variable not in routine.team_variables
+        if is_private and _is_table(variable, entries):
+            frame.addresses[variable] = frame.module.statics.table(variable, entries)
+            return
+        size = expressions.value(frame, operators.size_of(variable.type))
+        if variable not in routine.allocated_on_entry:
+            frame.allocate(variable, size)
+        if node.initializer and not _fill_whole(entries, variable.type):
+            memory.clear(frame, _whole(frame, variable), size)
     for entry in entries:
         value, field = expressions.value(frame, entry.value), entry.bitfield
         type_ = field.type if field else types.unqualified(entry.value.type)
         offset = entry.offset + (field.offset if field else 0)
-        memory.store(frame, memory.part_of(frame, whole, type_, offset, field), value)
+        place = memory.part_of(frame, _whole(frame, variable), type_, offset, field)
+        memory.store(frame, place, value)
+
+
+def _whole(frame: Frame, variable: tree.Variable) -> Place:
+    return Place(frame.address(variable), variable.type, variable.alignment)
+
+
+def _fill_whole(entries: list[tree.InitEntry], type_: types.Type) -> bool:
+    end = 0
+    for entry in entries:
+        if entry.bitfield or entry.offset != end:
+            return False
+        end += entry.value.type.size or 0
+    return end == type_.size
+
+
+def _is_table(variable: tree.Variable, entries: list[tree.InitEntry]) -> bool:
+    """Whether it is an array of constants, which each thread need not build on its stack."""
+    type_ = variable.type
+    if not (isinstance(type_, types.Array) and type_.size and types.is_const(type_) and entries):
+        return False
+    return all(
+        isinstance(entry.value, tree.String) or constants.evaluate(entry.value) is not None
+        for entry in entries
+    )
 
 
 def _if(frame: Frame, node: tree.If) -> None:
@@ -55,9 +79,8 @@ def _if(frame: Frame, node: tree.If) -> None:
             run_all(frame, [live] if live else [])
             return
     then, otherwise, done = (out.fresh(stem) for stem in ("then", "else", "endif"))
-    out.branch(
-        expressions.condition(frame, node.condition), then, otherwise if node.otherwise else done
-    )
+    condition = expressions.condition(frame, node.condition)
+    out.branch(condition, then, otherwise if node.otherwise else done)
     out.start(then)
     run(frame, node.then)
     if node.otherwise:
@@ -130,9 +153,8 @@ def _switch(frame: Frame, node: tree.Switch) -> None:
 def _return(frame: Frame, node: tree.Return) -> None:
     if node.value:
         type_ = types.unqualified(node.value.type)
-        memory.store(
-            frame, Place(frame.result, type_, type_.alignment), expressions.value(frame, node.value)
-        )
+        value = expressions.value(frame, node.value)
+        memory.store(frame, Place(frame.result, type_, type_.natural_alignment), value)
     frame.out.jump(RETURN_BLOCK)
 
 

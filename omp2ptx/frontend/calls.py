@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from pycparser import c_ast
@@ -42,9 +43,8 @@ def check(checker: Checker, node: Node) -> Expr:
     plain = name.removeprefix("__builtin_")
     if function := checker.unit.library_function(name) or checker.unit.library_function(plain):
         return operators.call(function, [*arguments], at)
-    problem = (
-        "is not supported in device code" if name.startswith("__builtin") else "is not declared"
-    )
+    is_builtin = name.startswith(("__builtin", "__atomic", "__sync", "__c11"))
+    problem = "is not supported in device code" if is_builtin else "is not declared"
     raise CompileError(f"the function '{name}' {problem}", at)
 
 
@@ -55,13 +55,15 @@ def _call_declared(
     function = checker.unit.device_function(selectors.choose_variant(checker, declared))
     if not function.type.prototyped and function.definition:
         parameters = tuple(p.type for p in checker.unit.parameters_of(function))
-        callee = tree.FunctionName(
-            types.Function(function.type.result, parameters), function, at=at
-        )
+        defined = types.Function(function.type.result, parameters)
+        callee = tree.FunctionName(defined, function, at=at)
         return operators.call(callee, [*arguments[: len(parameters)]], at)
-    result = operators.call(function, [*arguments], at)
-    same = result.type == declared.type.result or result.type == types.VOID
-    return result if same else convert(result, declared.type.result)
+    result, wanted = operators.call(function, [*arguments], at), declared.type.result
+    if types.VOID in (result.type, wanted) or result.type == wanted:
+        return result
+    if isinstance(wanted, types.Record) and wanted.size == result.type.size:
+        return tree.Convert(wanted, result, at=at)  # the library has its own `div_t`
+    return convert(result, wanted)
 
 
 # ---- Builtins that look at their arguments' syntax ----
@@ -70,10 +72,8 @@ def _call_declared(
 def _offsetof(checker: Checker, syntax: list[Node], at: Location) -> Expr:
     def designate(node: Node) -> Expr:
         if isinstance(node, c_ast.ID):
-            type_ = expressions.type_name(checker, syntax[0])
-            return operators.member(
-                operators.deref(convert(0, types.Pointer(type_))), node.name, at
-            )
+            null = convert(0, types.Pointer(expressions.type_name(checker, syntax[0])))
+            return operators.member(operators.deref(null), node.name, at)
         if isinstance(node, c_ast.StructRef):
             return operators.member(designate(node.name), node.field.name, at)
         return operators.index(designate(node.name), expressions.check(checker, node.subscript), at)
@@ -91,14 +91,16 @@ def _types_compatible(checker: Checker, syntax: list[Node], at: Location) -> Exp
 def _choose(checker: Checker, syntax: list[Node], at: Location) -> Expr:
     if len(syntax) != 3:
         raise CompileError("__builtin_choose_expr takes three arguments", at)
-    return expressions.check(
-        checker, syntax[1 if expressions.integer(checker, syntax[0], "the choice") else 2]
-    )
+    choice = expressions.integer(checker, syntax[0], "the choice")
+    return expressions.check(checker, syntax[1 if choice else 2])
 
 
 def _va_arg(checker: Checker, syntax: list[Node], at: Location) -> Expr:
     arguments = operators.value(expressions.check(checker, syntax[0]))
-    return tree.Primitive(expressions.type_name(checker, syntax[1]), "va_arg", [arguments], at=at)
+    type_ = types.unqualified(expressions.type_name(checker, syntax[1]))
+    if not isinstance(arguments.type, types.Pointer) or type_.size is None:
+        raise CompileError("va_arg needs a va_list and a complete type", at)
+    return tree.Primitive(type_, "va_arg", [arguments], at=at)
 
 
 def _type_generic(checker: Checker, syntax: list[Node], at: Location) -> Expr:
@@ -109,11 +111,11 @@ def _type_generic(checker: Checker, syntax: list[Node], at: Location) -> Expr:
     signatures = zip(*(function.type.parameters for function in functions), strict=False)
     generic = [index for index, column in enumerate(signatures) if len(set(column)) > 1]
     wanted: types.Type = types.FLOAT
-    for index in generic:
-        is_integer = isinstance(arguments[index].type, types.Integer)
-        wanted = operators.common_type(
-            wanted, types.DOUBLE if is_integer else arguments[index].type
-        )
+    for given in (argument.type for index, argument in enumerate(arguments) if index in generic):
+        if not isinstance(given, types.Arithmetic):
+            raise CompileError(f"no function fits an argument of type '{given}'", at)
+        is_integer = isinstance(given, types.Integer)
+        wanted = operators.common_type(wanted, types.DOUBLE if is_integer else given)
     widened = types.complex_of(wanted) if isinstance(wanted, types.Floating) else wanted
     for candidate in (wanted, widened):
         for function in functions:
@@ -141,7 +143,7 @@ def _on_copies(count: int, build: Callable[..., Expr]) -> tuple[int, _Builtin]:
         copies = [
             argument
             if constants.evaluate(argument) is not None
-            else operators.lvalue(temporary(before, "x", argument))
+            else replace(operators.lvalue(temporary(before, "x", argument)), at=argument.at)
             for argument in arguments[:count]
         ]
         result = build(*copies)
@@ -150,13 +152,19 @@ def _on_copies(count: int, build: Callable[..., Expr]) -> tuple[int, _Builtin]:
     return count, builtin
 
 
+def _floating(x: Expr) -> types.Floating:
+    if not isinstance(x.type, types.Floating):
+        raise CompileError("a floating-point argument is needed here", x.at)
+    return x.type
+
+
 def _is_nan(x: Expr) -> Expr:
     return binary("!=", x, x)
 
 
 def _outside(x: Expr, limit: float) -> Expr:
     """|x| >= limit, which is false for a NaN."""
-    high, low = (convert(tree.Constant(types.DOUBLE, v), x.type) for v in (limit, -limit))
+    high, low = (tree.Constant(types.unqualified(_floating(x)), v) for v in (limit, -limit))
     return binary("||", binary(">=", x, high), binary("<=", x, low))
 
 
@@ -164,14 +172,16 @@ def _is_infinite(x: Expr) -> Expr:
     return _outside(x, math.inf)
 
 
+def _sign_of_infinity(x: Expr) -> Expr:
+    return conditional(_is_infinite(x), conditional(binary("<", x, 0), -1, 1), 0)
+
+
 def _is_finite(x: Expr) -> Expr:
     return operators.unary("!", binary("||", _is_nan(x), _is_infinite(x)))
 
 
 def _is_normal(x: Expr) -> Expr:
-    if not isinstance(x.type, types.Floating):
-        raise CompileError("a floating-point argument is needed here", x.at)
-    return binary("&&", _is_finite(x), _outside(x, 2.0 ** (1 - x.type.max_exponent)))
+    return binary("&&", _is_finite(x), _outside(x, 2.0 ** (1 - _floating(x).max_exponent)))
 
 
 def _classify(
@@ -183,23 +193,25 @@ def _classify(
 
 
 def _sign_bit(x: Expr) -> Expr:
-    return binary("<", tree.Primitive(types.integer_of(x.type.size or 8, True), "bits", [x]), 0)
+    return binary("<", tree.Primitive(types.integer_of(_floating(x).width, True), "bits", [x]), 0)
 
 
-def _overflows(op: str, a: Expr, b: Expr, result: Expr) -> Expr:
+def _overflows(op: str, operand_type: types.Type | None, a: Expr, b: Expr, result: Expr) -> Expr:
+    """Operands of up to 64 bits give distinct results modulo 2**128."""
+    target, wide = operators.deref(result), types.UNSIGNED_INT128
+    if operand_type:
+        a, b = convert(a, operand_type), convert(b, operand_type)
+    for operand in (a, b, target):
+        if not isinstance(operand.type, types.Integer) or operand.type.width > 8:
+            raise CompileError("an integer of at most 64 bits is needed here", operand.at)
     before: list[tree.Stmt] = []
-    wide = types.UNSIGNED_INT128
     exact = temporary(before, "exact", binary(op, convert(a, wide), convert(b, wide)))
-    stored = operators.assign(operators.deref(result), exact)
-    return tree.Sequence(
-        types.BOOL, before, convert(binary("!=", convert(stored, wide), exact), types.BOOL)
-    )
+    differs = binary("!=", convert(operators.assign(target, exact), wide), exact)
+    return tree.Sequence(types.BOOL, before, convert(differs, types.BOOL))
 
 
 def _complex(real: Expr, imaginary: Expr) -> Expr:
-    if not isinstance(real.type, types.Floating):
-        raise CompileError("floating-point arguments are needed here", real.at)
-    type_ = types.complex_of(real.type)
+    type_ = types.complex_of(_floating(real))
     x, y = constants.evaluate(real), constants.evaluate(imaginary)
     if x is not None and y is not None:
         return tree.Constant(type_, complex(x.real, y.real))
@@ -210,14 +222,19 @@ def _first_argument(type_: types.Type) -> tuple[int, _Builtin]:
     return 1, lambda arguments, at: convert(arguments[0], type_)
 
 
-def _primitive(name: str, count: int, type_: types.Type = types.VOID) -> tuple[int, _Builtin]:
-    return count, lambda arguments, at: tree.Primitive(
-        type_, name, [*map(operators.value, arguments[:count])], at=at
-    )
+def _primitive(name: str, result: types.Type, *parameters: types.Type) -> tuple[int, _Builtin]:
+    def builtin(arguments: list[Expr], at: Location) -> Expr:
+        return tree.Primitive(result, name, [*map(convert, arguments, parameters)], at=at)
+
+    return len(parameters), builtin
 
 
 def _constant(type_: types.Type, value: int | float) -> tuple[int, _Builtin]:
     return 0, lambda arguments, at: tree.Constant(type_, value, at=at)
+
+
+def _is_constant(arguments: list[Expr], at: Location) -> Expr:
+    return tree.Constant(types.INT, int(constants.evaluate(arguments[0]) is not None), at=at)
 
 
 def _effects_only(arguments: list[Expr], at: Location) -> Expr:
@@ -225,10 +242,26 @@ def _effects_only(arguments: list[Expr], at: Location) -> Expr:
 
 
 def _va_copy(arguments: list[Expr], at: Location) -> Expr:
-    return convert(operators.assign(*map(operators.deref, arguments[:2])), types.VOID)
+    target, source = (operators.deref(argument) for argument in arguments[:2])
+    return convert(operators.assign(target, source), types.VOID)
 
 
-_SUFFIXES = {"": types.DOUBLE, "f": types.FLOAT, "l": types.LONG_DOUBLE, "f16": types.HALF}
+_POINTER = types.VOID_POINTER
+_SUFFIXES = {
+    **dict.fromkeys(("", "f64"), types.DOUBLE),
+    **dict.fromkeys(("f", "f32"), types.FLOAT),
+    "l": types.LONG_DOUBLE,
+    "f16": types.HALF,
+}
+_CHECKED_TYPES = {
+    ("", ""): None,
+    ("s", ""): types.INT,
+    ("s", "l"): types.LONG,
+    ("s", "ll"): types.LONG_LONG,
+    ("u", ""): types.UNSIGNED,
+    ("u", "l"): types.UNSIGNED_LONG,
+    ("u", "ll"): types.UNSIGNED_LONG_LONG,
+}
 _COMPARISONS = {"greater": ">", "greaterequal": ">=", "less": "<", "lessequal": "<="}
 _CHECKED = {"add": "+", "sub": "-", "mul": "*"}
 _BUILTINS: dict[str, tuple[int, _Builtin]] = {
@@ -244,16 +277,13 @@ _BUILTINS: dict[str, tuple[int, _Builtin]] = {
     },
     **{f"is{name}": _on_copies(2, partial(binary, op)) for name, op in _COMPARISONS.items()},
     **{
-        f"{sign}{name}{width}_overflow": _on_copies(3, partial(_overflows, op))
+        f"{sign}{name}{width}_overflow": _on_copies(3, partial(_overflows, op, type_))
         for name, op in _CHECKED.items()
-        for sign in ("", "s", "u")
-        for width in ("", "l", "ll")
+        for (sign, width), type_ in _CHECKED_TYPES.items()
     },
     "isfinite": _on_copies(1, _is_finite),
     "isnormal": _on_copies(1, _is_normal),
-    "isinf_sign": _on_copies(
-        1, lambda x: conditional(_is_infinite(x), conditional(binary("<", x, 0), -1, 1), 0)
-    ),
+    "isinf_sign": _on_copies(1, _sign_of_infinity),
     "islessgreater": _on_copies(2, lambda a, b: binary("||", binary("<", a, b), binary(">", a, b))),
     "isunordered": _on_copies(2, lambda a, b: binary("||", _is_nan(a), _is_nan(b))),
     "fpclassify": _on_copies(6, _classify),
@@ -261,20 +291,18 @@ _BUILTINS: dict[str, tuple[int, _Builtin]] = {
     "expect": _first_argument(types.LONG),
     "expect_with_probability": _first_argument(types.LONG),
     "assume_aligned": _first_argument(types.VOID_POINTER),
-    "constant_p": (
-        1,
-        lambda arguments, at: operators.lvalue(constants.evaluate(arguments[0]) is not None),
-    ),
+    "constant_p": (1, _is_constant),
+    "dynamic_object_size": _constant(types.SIZE, types.SIZE.maximum),
     "object_size": _constant(types.SIZE, types.SIZE.maximum),
     "prefetch": (1, _effects_only),
     "assume": (1, lambda arguments, at: _effects_only([], at)),
-    "unreachable": _primitive("trap", 0),
-    "trap": _primitive("trap", 0),
-    "alloca": _primitive("alloca", 1, types.VOID_POINTER),
-    "omp2ptx_copy": _primitive("copy 1", 3),
-    "omp2ptx_fill": _primitive("fill", 3),
-    "va_start": _primitive("va_start", 1),
-    "c23_va_start": _primitive("va_start", 1),
+    "unreachable": _primitive("trap", types.VOID),
+    "trap": _primitive("trap", types.VOID),
+    "alloca": _primitive("alloca", _POINTER, types.SIZE),
+    "omp2ptx_copy": _primitive("copy 1", types.VOID, _POINTER, _POINTER, types.SIZE),
+    "omp2ptx_fill": _primitive("fill", types.VOID, _POINTER, types.UNSIGNED_CHAR, types.SIZE),
+    "va_start": _primitive("va_start", types.VOID, _POINTER),
+    "c23_va_start": _primitive("va_start", types.VOID, _POINTER),
     "va_end": (1, _effects_only),
     "va_copy": (2, _va_copy),
 }

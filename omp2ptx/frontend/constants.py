@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+import struct
 from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
@@ -13,6 +14,7 @@ from omp2ptx.frontend import tree, types
 
 Number = int | float | complex
 
+_SAFELY_FINITE = 2**127  # in float and double, which Python itself can round to
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
     "-": operator.sub,
@@ -36,6 +38,12 @@ def round_to(value: int | float | Fraction, type_: types.Floating) -> float:
     if isinstance(value, float) and (type_.width >= 8 or value == 0 or not math.isfinite(value)):
         return value
     type_ = type_ if type_.width < 8 else types.DOUBLE
+    is_double = isinstance(value, float) or (isinstance(value, int) and abs(value) < 2**53)
+    is_finite = -_SAFELY_FINITE < value < _SAFELY_FINITE
+    if type_.width == 8 and is_finite:
+        return float(value)
+    if type_.width == 4 and is_double and is_finite:
+        return float(struct.unpack("f", struct.pack("f", value))[0])
     magnitude = abs(Fraction(value))
     exponent = magnitude.numerator.bit_length() - magnitude.denominator.bit_length()
     exponent -= magnitude < Fraction(2) ** exponent
@@ -59,9 +67,8 @@ def convert(value: Number, type_: types.Type) -> Number | None:
         return None
     if isinstance(real, int):
         return type_.wrap(real)
-    return (
-        int(real) if math.isfinite(real) and type_.minimum <= int(real) <= type_.maximum else None
-    )
+    fits = math.isfinite(real) and type_.minimum <= int(real) <= type_.maximum
+    return int(real) if fits else None
 
 
 def evaluate(node: tree.Expr) -> Number | None:
@@ -84,18 +91,17 @@ def _evaluate(node: tree.Expr) -> Number | None:
         case tree.Name():
             return node.variable.value
         case tree.Convert():
-            return evaluate(node.operand)
+            is_real = isinstance(node.type, types.Floating | types.Complex)
+            exact = is_real or not types.is_wider_than_double(node.operand.type)
+            return evaluate(node.operand) if exact else None
         case tree.Unary() if (value := evaluate(node.operand)) is not None:
             if node.op == "-":
                 return -value
             return ~value if isinstance(value, int) else value.conjugate()
-        case tree.Binary() | tree.Compare():
+        case tree.Binary() | tree.Compare() if not types.is_wider_than_double(node.left.type):
             left = evaluate(node.left)
             right = None if left is None else evaluate(node.right)
-            too_wide = isinstance(node.type, types.Floating) and node.type.width > 8
-            return (
-                None if left is None or right is None or too_wide else _apply(node.op, left, right)
-            )
+            return None if left is None or right is None else _apply(node.op, left, right)
         case tree.Logical() if (left := evaluate(node.left)) is not None:
             if bool(left) == (node.op == "||"):
                 return int(bool(left))
@@ -122,6 +128,8 @@ def _address(lvalue: tree.Expr) -> Number | None:
 
 
 def _apply(op: str, left: Number, right: Number) -> Number | None:
+    if isinstance(left, complex) != isinstance(right, complex):
+        return _apply_mixed(op, left, right)
     if op in ("/", "%") and isinstance(left, int) and isinstance(right, int):
         if right == 0:
             return None
@@ -137,3 +145,15 @@ def _apply(op: str, left: Number, right: Number) -> Number | None:
         return None
     result: Number = _OPERATORS[op](left, right)
     return int(result) if isinstance(result, bool) else result
+
+
+def _apply_mixed(op: str, left: Number, right: Number) -> Number | None:
+    """Python would give the real operand an imaginary zero, which alters signs and infinities."""
+    if op == "/" and isinstance(right, complex):
+        return left / right if right else None
+    real = _apply(op, left.real, right.real)
+    if isinstance(left, complex):
+        imaginary = _apply(op, left.imag, right) if op in "*/" else left.imag
+    else:
+        imaginary = {"+": right.imag, "-": -right.imag, "*": left * right.imag}[op]
+    return None if real is None or imaginary is None else complex(real.real, imaginary.real)

@@ -17,7 +17,7 @@ from omp2ptx.frontend import (
     tree,
     types,
 )
-from omp2ptx.frontend.scope import Checker
+from omp2ptx.frontend.scope import Checker, Symbol
 from omp2ptx.frontend.syntax import Node
 from omp2ptx.frontend.tree import Storage
 
@@ -27,11 +27,8 @@ _FUNCTION_ATTRIBUTES = ("always_inline", "noinline", "weak")
 def declare(checker: Checker, node: Node) -> list[tree.Stmt]:
     """Declares one declarator, and returns what must run at that point."""
     if node.name is None:
-        if (
-            isinstance(node.type, c_ast.Struct | c_ast.Union)
-            and node.type.decls is None
-            and checker.scopes
-        ):
+        is_record = isinstance(node.type, c_ast.Struct | c_ast.Union)
+        if is_record and node.type.decls is None and checker.scopes:  # `struct tag;` hides a tag
             keyword = type(node.type).__name__.lower()
             fresh = types.Record(types.RecordDefinition(keyword, node.type.name))
             checker.scope.tags.setdefault(node.type.name, fresh)
@@ -59,9 +56,11 @@ def declare_parameters(
     checker: Checker, definition: Node
 ) -> tuple[list[tree.Variable], list[tree.Stmt]]:
     """A function definition's parameters, and what must run on entry."""
-    listed = definition.decl.type.args.params if definition.decl.type.args else []
+    arguments = getattr(definition.decl.type, "args", None)
+    listed = arguments.params if arguments else []
     old_style = {d.name: d for d in definition.param_decls or () if isinstance(d, c_ast.Decl)}
-    parameters, statements = [], []
+    parameters: list[tree.Variable] = []
+    statements: list[tree.Stmt] = []
     for node in listed:
         if isinstance(node, c_ast.EllipsisParam):
             continue
@@ -80,12 +79,22 @@ def declare_parameters(
         name_bounds(checker, type_, variable.name)
         checker.scope.names[variable.name] = variable
         statements += checker.take_bounds()
-        if is_old_style:  # the caller passes it promoted
-            passed = tree.Variable(variable.name, operators.promote_argument(variable).type)
+        if is_old_style and not checker.on_host:
+            passed = _as_passed(checker, definition, variable, len(parameters))
             statements.append(operators.declare(variable, passed))
             variable = passed
         parameters.append(variable)
     return parameters, statements
+
+
+def _as_passed(
+    checker: Checker, definition: Node, parameter: tree.Variable, index: int
+) -> tree.Variable:
+    """An old-style parameter arrives promoted, unless the function also has a prototype."""
+    function = checker.unit.find(definition.decl.name)
+    if isinstance(function, tree.Function) and index < len(function.type.parameters):
+        return tree.Variable(parameter.name, function.type.parameters[index])
+    return tree.Variable(parameter.name, operators.promote_argument(parameter).type)
 
 
 def name_bounds(checker: Checker, type_: types.Type, text: str) -> None:
@@ -99,16 +108,24 @@ def name_bounds(checker: Checker, type_: types.Type, text: str) -> None:
 
 def _is_inferred(node: Node) -> bool:
     specifier = getattr(node.type, "type", None)
-    return isinstance(specifier, c_ast.InferredType) or getattr(specifier, "names", None) == [
-        "__auto_type"
-    ]
+    is_gnu = getattr(specifier, "names", None) == ["__auto_type"]
+    return (is_gnu or isinstance(specifier, c_ast.InferredType)) and bool(getattr(node, "init", 0))
+
+
+def _with_linkage(checker: Checker, name: str) -> Symbol | None:
+    """What the name means at file scope, which is not searched while it is being read."""
+    return checker.unit.find(name) if checker.scopes else checker.scope.names.get(name)
+
+
+def _is_inline_only(checker: Checker, node: Node) -> bool:
+    """Whether a declaration leaves the external definition to another unit."""
+    old_rules = "__GNUC_GNU_INLINE__" in checker.unit.source.macros
+    is_gnu = old_rules or declarators.attribute(node, "gnu_inline") is not None
+    return "inline" in node.funcspec and ("extern" in node.storage) == is_gnu
 
 
 def _function(checker: Checker, node: Node, type_: types.Function) -> tree.Function:
-    function = (
-        checker.unit.find(node.name) if checker.scopes else checker.scope.names.get(node.name)
-    )
-    inline_only = "inline" in node.funcspec and "extern" not in node.storage
+    function, inline_only = _with_linkage(checker, node.name), _is_inline_only(checker, node)
     if not isinstance(function, tree.Function):
         function = tree.Function(
             node.name, type_, node.coord, external="static" not in node.storage
@@ -117,7 +134,9 @@ def _function(checker: Checker, node: Node, type_: types.Function) -> tree.Funct
         checker.unit.scope.names.setdefault(node.name, function)
     elif type_.prototyped:
         function.type = type_
-    if not inline_only:
+    if inline_only and "extern" in node.storage:  # under gcc's rules, whatever came before
+        function.attributes.add("inline")
+    elif not inline_only:
         function.attributes.discard("inline")
     function.attributes |= {
         name for name in _FUNCTION_ATTRIBUTES if declarators.attribute(node, name)
@@ -144,7 +163,7 @@ def _variable(checker: Checker, node: Node, type_: types.Type) -> list[tree.Stmt
         return initializer
 
     variable.defined = True
-    known_now = types.is_const(type_) and isinstance(type_, types.Arithmetic)
+    known_now = types.is_const(variable.type) and isinstance(type_, types.Arithmetic)
     unsized = isinstance(type_, types.Array) and not types.is_complete(type_)
     if known_now or unsized or (checker.scopes and not checker.on_host):
         try:
@@ -166,11 +185,8 @@ def _variable(checker: Checker, node: Node, type_: types.Type) -> list[tree.Stmt
 def _declared(
     checker: Checker, variable: tree.Variable, initializer: tree.Initializer | None
 ) -> list[tree.Stmt]:
-    name_bounds(
-        replace(checker, on_host=checker.on_host or not checker.scopes),
-        variable.type,
-        variable.name,
-    )
+    if checker.on_host or not checker.scopes:
+        name_bounds(replace(checker, on_host=True), variable.type, variable.name)
     return [] if variable.file_scope else [tree.Declare(variable, initializer, at=variable.at)]
 
 
@@ -178,11 +194,7 @@ def _enter(checker: Checker, node: Node, type_: types.Type) -> tree.Variable:
     """The variable that a declaration names: an earlier one with linkage, or a new one."""
     is_extern = "extern" in node.storage
     file_scope = is_extern or not checker.scopes
-    earlier = None
-    if file_scope:
-        earlier = (
-            checker.unit.find(node.name) if checker.scopes else checker.scope.names.get(node.name)
-        )
+    earlier = _with_linkage(checker, node.name) if file_scope else None
     if isinstance(earlier, tree.Variable):
         variable = earlier
         variable.defined |= not is_extern

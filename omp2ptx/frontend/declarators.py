@@ -47,13 +47,21 @@ def type_of(checker: Checker, node: Node) -> Type:
             return _array(checker, node)
         case c_ast.FuncDecl():
             return _function(checker, node)
+    # Declarators share their specifier, which must be read once, before any of them is in scope.
+    known = checker.scope.specifiers
+    if node.coord not in known:
+        known[node.coord] = _specified(checker, node)
+    return known[node.coord]
+
+
+def _specified(checker: Checker, node: Node) -> Type:
+    match node:
         case c_ast.IdentifierType():
             return _named(checker, node)
-        case c_ast.Struct() | c_ast.Union() | c_ast.Enum():
-            known = checker.scope.specifiers  # declarators share theirs, which must be read once
-            if node not in known:
-                known[node] = (_enum if isinstance(node, c_ast.Enum) else _record)(checker, node)
-            return known[node]
+        case c_ast.Struct() | c_ast.Union():
+            return _record(checker, node)
+        case c_ast.Enum():
+            return _enum(checker, node)
         case c_ast.TypeOf():
             if isinstance(node.expr, c_ast.Typename):
                 type_ = type_of(checker, node.expr)

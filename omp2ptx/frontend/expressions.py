@@ -35,7 +35,7 @@ def check(checker: Checker, node: Node) -> Expr:
     if type(node) not in _RULES:
         what = "an array section" if isinstance(node, syntax.Section) else "this"
         raise CompileError(f"{what} cannot stand in an expression", node.coord)
-    return _RULES[type(node)](checker, node)
+    return checker.descend(_RULES[type(node)], node)
 
 
 def from_tokens(checker: Checker, tokens: list[Token]) -> Expr:
@@ -103,12 +103,15 @@ def _unary(checker: Checker, node: Node) -> Expr:
         return operators.address_of(operand, at)
     if op == "*":
         return operators.deref(operand, at)
-    if op.lstrip("p") in ("++", "--"):
+    if op.removeprefix("p") in ("++", "--"):
         return atomics.lower_update(operators.update(op[-1], operand, 1, at, postfix=op[0] == "p"))
     if op in ("__real__", "__imag__"):
         if isinstance(operand.type, types.Complex):
             return tree.Part(operand.type.part, operand, op == "__imag__", at=at)
-        return operand if op == "__real__" else operators.convert(0, operand.type)
+        if op == "__real__":
+            return operand
+        zero = operators.convert(0, operand.type)
+        return tree.Sequence(zero.type, [tree.Evaluate(operand)], zero, at=at)
     return operators.unary(op, operand, at)
 
 
@@ -123,6 +126,8 @@ def _measure(checker: Checker, node: Node) -> Expr:
     operand = check(checker, node.expr)
     if node.op != "sizeof" and isinstance(operand, tree.Name):
         return tree.Constant(types.SIZE, operand.variable.alignment, at=node.coord)
+    if node.op != "sizeof" and isinstance(operand, tree.Member):
+        return tree.Constant(types.SIZE, operand.field.alignment, at=node.coord)
     return measure(operand.type)
 
 
@@ -156,13 +161,16 @@ def _conditional(checker: Checker, node: Node) -> Expr:
 def _cast(checker: Checker, node: Node) -> Expr:
     def cast(type_: types.Type) -> Expr:
         operand = check(checker, node.expr)
-        operand = operand if type_ == types.VOID == operand.type else operators.value(operand)
+        operand = operators.unrounded(operators.value(operand))
         operators.convert(operand, type_)  # for its errors
-        return tree.Convert(
-            types.unqualified(type_), operand, checker.text_of(node.to_type), at=node.coord
-        )
+        spelling = checker.text_of(node.to_type)
+        return tree.Convert(types.unqualified(type_), operand, spelling, at=node.coord)
 
     return _with_bounds(checker, node.to_type, cast)
+
+
+def _call(checker: Checker, node: Node) -> Expr:
+    return calls.check(checker, node)
 
 
 def _subscript(checker: Checker, node: Node) -> Expr:
@@ -186,11 +194,7 @@ def _statement_expression(checker: Checker, node: Node) -> Expr:
     outer = checker.take_bounds()
     *items, last = statements.block(checker, node).items or [tree.Block([])]
     checker.bounds = outer
-    while (
-        isinstance(last, tree.Block)
-        and len(last.items) == 2
-        and isinstance(last.items[0], tree.Label)
-    ):
+    while isinstance(last, tree.Block) and [*map(type, last.items[:-1])] == [tree.Label]:
         items, last = [*items, last.items[0]], last.items[1]
     spelling = f"({checker.text_of(node)})"
     if not isinstance(last, tree.Evaluate):
@@ -200,15 +204,18 @@ def _statement_expression(checker: Checker, node: Node) -> Expr:
 
 
 def _compound_literal(checker: Checker, node: Node) -> Expr:
+    outer = checker.take_bounds()
     type_, initializer = initializers.check(checker, type_name(checker, node.type), node.init)
+    before, checker.bounds = checker.take_bounds(), outer
     variable = tree.Variable("literal", type_, node.coord)
+    operators.size_of(type_, node.coord)  # for its errors
     if not checker.scopes or "static" in (node.storage or ()):
         variable.storage, variable.initializer = tree.Storage.STATIC, lambda: initializer
-    address = operators.address_of(variable)
     if not checker.scopes:
         return operators.lvalue(variable)
-    declaration = tree.Declare(variable, None if variable.initializer else initializer)
-    return tree.Deref(type_, tree.Sequence(address.type, [declaration], address), at=node.coord)
+    address = operators.address_of(variable)
+    before.append(tree.Declare(variable, None if variable.initializer else initializer))
+    return tree.Deref(type_, tree.Sequence(address.type, before, address), at=node.coord)
 
 
 def _generic(checker: Checker, node: Node) -> Expr:
@@ -238,5 +245,5 @@ _RULES: dict[type, Callable[[Checker, Node], Expr]] = {
     c_ast.Compound: _statement_expression,
     c_ast.CompoundLiteral: _compound_literal,
     c_ast.GenericSelection: _generic,
-    c_ast.FuncCall: lambda checker, node: calls.check(checker, node),
+    c_ast.FuncCall: _call,
 }

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from itertools import product
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice, product
 
 from pycparser import c_ast
 
@@ -11,7 +12,10 @@ from omp2ptx.diagnostics import CompileError
 from omp2ptx.frontend import expressions, operators, syntax, tree, types
 from omp2ptx.frontend.scope import Checker
 from omp2ptx.frontend.syntax import Node
+from omp2ptx.frontend.traversal import has_effects
 from omp2ptx.frontend.types import Array, Record, Type
+
+_LONGEST_RANGE = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -28,14 +32,17 @@ class _Cursor:
     aggregate: _Object
     index: int = 0
 
+    @property
+    def in_union(self) -> bool:
+        return isinstance(self.aggregate.type, Record) and self.aggregate.type.is_union
+
     def current(self) -> _Object | None:
         type_, offset = self.aggregate.type, self.aggregate.offset
         if isinstance(type_, Array):
-            if type_.length is not None and self.index >= type_.length:
+            if self.index < 0 or (type_.length is not None and self.index >= type_.length):
                 return None
             return _Object(type_.element, offset + self.index * (type_.element.size or 0))
-        assert isinstance(type_, Record)
-        if self.index >= len(type_.fields):
+        if not isinstance(type_, Record) or not 0 <= self.index < len(type_.fields):
             return None
         member = type_.fields[self.index]
         if member.bits is not None:
@@ -43,140 +50,163 @@ class _Cursor:
         return _Object(member.type, offset + member.offset)
 
     def advance(self) -> None:
-        type_ = self.aggregate.type
-        self.index = (
-            len(type_.fields) if isinstance(type_, Record) and type_.is_union else self.index + 1
-        )
+        self.index = -1 if self.in_union else self.index + 1
+
+
+@dataclass
+class _Stores:
+    """The stores so far. A designator may go back and override some."""
+
+    checker: Checker
+    entries: list[tree.InitEntry] = field(default_factory=list)
+    end: int = 0  # no store starts here or later
+    active_members: dict[_Object, int] = field(default_factory=dict)  # of unions
+    values: dict[Node, tree.Expr] = field(default_factory=dict)  # a range repeats its own
+
+    def value(self, node: Node) -> tree.Expr:
+        if node not in self.values:
+            self.values[node] = expressions.check(self.checker, node)
+        return self.values[node]
+
+    def have_effects(self, since: int) -> bool:
+        latest = islice(reversed(self.values.values()), len(self.values) - since)
+        return any(map(has_effects, latest))
+
+    def add(self, entry: tree.InitEntry) -> None:
+        self.entries.append(entry)
+        self.end = max(self.end, _start(entry) + 1)
+
+    def forget(self, target: _Object) -> None:
+        if target.offset < self.end and types.is_aggregate(target.type):
+            inside = range(target.offset, target.offset + (target.type.size or 0))
+            self.entries = [entry for entry in self.entries if _start(entry) not in inside]
+
+    def enter(self, cursor: _Cursor) -> None:
+        """Another member of a union starts from zero."""
+        if cursor.in_union:
+            if self.active_members.get(cursor.aggregate, cursor.index) != cursor.index:
+                self.forget(cursor.aggregate)
+            self.active_members[cursor.aggregate] = cursor.index
 
 
 def check(checker: Checker, type_: Type, node: Node) -> tuple[Type, tree.Initializer]:
     """The initialiser, and the type with any array length that the initialiser decides."""
-    entries: list[tree.InitEntry] = []
-    length = _initialize(checker, _Object(type_, 0), node, entries)
+    stores = _Stores(checker)
+    length = _initialize(stores, _Object(type_, 0), node)
     if isinstance(type_, Array) and type_.length is None and type_.bound is None:
         type_ = replace(type_, length=length)
-    return type_, tree.Initializer(entries)
+    return type_, tree.Initializer(stores.entries)
 
 
-def _initialize(
-    checker: Checker, target: _Object, node: Node, entries: list[tree.InitEntry]
-) -> int:
+def _initialize(stores: _Stores, target: _Object, node: Node) -> int:
     """Returns how many elements were given, if the target is an array."""
-    if isinstance(node, c_ast.CompoundLiteral) and types.is_aggregate(target.type):
+    if isinstance(node, c_ast.CompoundLiteral) and isinstance(target.type, Array):
         node = node.init
     if not isinstance(node, c_ast.InitList):
-        return _store(target, expressions.check(checker, node), entries)
+        return _store(stores, target, stores.value(node))
     first = node.exprs[0] if node.exprs else None
     is_string = isinstance(first, c_ast.Constant) and first.type == "string"
-    if first and (
-        not types.is_aggregate(target.type) or (is_string and _holds_characters(target.type))
-    ):
-        return _initialize(checker, target, first, entries)
+    if first and (not types.is_aggregate(target.type) or (is_string and _is_text(target.type))):
+        return _initialize(stores, target, first)
 
     stack, length = [_Cursor(target)], 0
     for item in node.exprs:
         if isinstance(item, c_ast.NamedInitializer):
-            for path in product(*(_designated(checker, part) for part in item.name)):
+            known = len(stores.values)
+            for count, path in enumerate(_paths(stores.checker, item.name)):
+                if count == 1 and stores.have_effects(since=known):
+                    message = "the value of a range of elements cannot have side effects here"
+                    raise CompileError(message, item.name[0].coord)
                 stack = _seek(target, path, item.name[0])
                 length = max(length, stack[0].index + 1)
-                _place(checker, stack, item.expr, entries, overrides=True)
+                _place(stores, stack, item.expr)
             continue
         while len(stack) > 1 and stack[-1].current() is None:
             stack.pop()
             stack[-1].advance()
         if stack[-1].current():  # gcc only warns of excess elements
             length = max(length, stack[0].index + 1)
-            _place(checker, stack, item, entries, overrides=False)
+            _place(stores, stack, item)
     return length
 
 
-def _place(
-    checker: Checker,
-    stack: list[_Cursor],
-    node: Node,
-    entries: list[tree.InitEntry],
-    overrides: bool,
-) -> None:
+def _place(stores: _Stores, stack: list[_Cursor], node: Node) -> None:
     """Initialises the object at the cursor, or its first part if the braces were left out."""
     target = stack[-1].current()
     assert target
-    literal = (
-        isinstance(node, c_ast.CompoundLiteral) and declared_type(checker, node) == target.type
-    )
-    if isinstance(node, c_ast.InitList) or literal:
-        if overrides and types.is_aggregate(target.type):
-            end = target.offset + (target.type.size or 0)
-            entries[:] = [e for e in entries if not target.offset <= _start(e) < end]
-        _initialize(checker, target, node, entries)
-    else:
-        value = expressions.check(checker, node)
-        while target and types.is_aggregate(target.type) and not _takes_whole(target.type, value):
-            stack.append(_Cursor(target))
-            target = stack[-1].current()
-        if target:
-            _store(target, value, entries)
+    value = None if isinstance(node, c_ast.InitList) else stores.value(node)
+    while value and target and not _takes_whole(target.type, value):
+        stack.append(_Cursor(target))
+        target = stack[-1].current()
+    if target is None:
+        raise CompileError("an empty member needs braces of its own here", node.coord)
+    for cursor in stack:
+        stores.enter(cursor)
+    stores.forget(target)
+    _initialize(stores, target, node)
     stack[-1].advance()
-
-
-def declared_type(checker: Checker, literal: Node) -> Type:
-    return expressions.type_name(checker, literal.type)
 
 
 def _start(entry: tree.InitEntry) -> int:
     return entry.offset + (entry.bitfield.offset if entry.bitfield else 0)
 
 
-def _designated(checker: Checker, designator: Node) -> list[int | str]:
+def _paths(checker: Checker, designators: list[Node]) -> product[tuple[int | str, ...]]:
+    """Each object that a list of designators names; with ranges there are several."""
+    return product(*(_steps(checker, designator) for designator in designators))
+
+
+def _steps(checker: Checker, designator: Node) -> Sequence[int | str]:
     if not isinstance(designator, syntax.IndexRange):
         return [designator.name]
-    low, high = (
-        expressions.integer(checker, n, "a designator") for n in (designator.low, designator.high)
-    )
-    return list(range(low, high + 1))
+    low = expressions.integer(checker, designator.low, "a designator")
+    high = expressions.integer(checker, designator.high, "a designator")
+    if high - low >= _LONGEST_RANGE:
+        message = f"a range may have at most {_LONGEST_RANGE} elements"
+        raise CompileError(message, designator.coord)
+    return range(low, high + 1)
 
 
 def _seek(target: _Object, path: tuple[int | str, ...], where: Node) -> list[_Cursor]:
     stack: list[_Cursor] = []
-    inner: _Object | None = target
+
+    def descend(aggregate: _Object, index: int) -> _Object:
+        stack.append(_Cursor(aggregate, index))
+        if (inner := stack[-1].current()) is None:
+            raise CompileError("this designator is outside the array", where.coord)
+        return inner
+
     for step in path:
-        members = (
-            inner.type.path_to(step)
-            if inner and isinstance(inner.type, Record) and isinstance(step, str)
-            else None
-        )
-        if not members and not (inner and isinstance(inner.type, Array) and isinstance(step, int)):
+        type_ = target.type
+        if isinstance(type_, Array) and isinstance(step, int):
+            target = descend(target, step)
+        elif isinstance(type_, Record) and (members := type_.path_to(str(step))):
+            for member in members:
+                assert isinstance(target.type, Record)
+                target = descend(target, target.type.fields.index(member))
+        else:
             raise CompileError(f"the designator '{step}' names nothing here", where.coord)
-        for member in members or [None]:
-            assert inner
-            fields = inner.type.fields if isinstance(inner.type, Record) else ()
-            stack.append(_Cursor(inner, fields.index(member) if member else int(step)))
-            inner = stack[-1].current()
-    if inner is None:
-        raise CompileError("this designator is past the end of the array", where.coord)
     return stack
 
 
-def _holds_characters(type_: Type) -> bool:
+def _is_text(type_: Type) -> bool:
     return isinstance(type_, Array) and isinstance(type_.element, types.Integer)
 
 
 def _takes_whole(type_: Type, value: tree.Expr) -> bool:
-    if isinstance(type_, Record):
-        return value.type == type_
-    return isinstance(value, tree.String) and _holds_characters(type_)
+    if isinstance(type_, Array):
+        return isinstance(value, tree.String) and _is_text(type_)
+    return not isinstance(type_, Record) or value.type == type_
 
 
-def _store(target: _Object, value: tree.Expr, entries: list[tree.InitEntry]) -> int:
+def _store(stores: _Stores, target: _Object, value: tree.Expr) -> int:
     if not isinstance(target.type, Array):
-        entries.append(
-            tree.InitEntry(target.offset, operators.convert(value, target.type), target.bitfield)
-        )
+        converted = operators.convert(value, target.type)
+        stores.add(tree.InitEntry(target.offset, converted, target.bitfield))
         return 0
     if not isinstance(value, tree.String) or not isinstance(value.type, Array):
         raise CompileError("an array's initialiser must be a string or a list in braces", value.at)
     data = value.data[: target.type.size]
     length = len(data) // (value.type.element.size or 1)
-    entries.append(
-        tree.InitEntry(target.offset, tree.String(replace(value.type, length=length), data))
-    )
+    stores.add(tree.InitEntry(target.offset, tree.String(replace(value.type, length=length), data)))
     return length

@@ -29,28 +29,40 @@ def lay_out(members: Sequence[Member], is_union: bool, aligned: int = 0, pack: i
     for member in members:
         position = 0 if is_union else position
         natural = member.type.alignment
-        alignment = max(1 if member.packed else natural, member.aligned)
-        alignment = min(alignment, pack or alignment)
-        size = 8 * (member.type.size or 0)
+        alignment = _limited(max(1 if member.packed else natural, member.aligned), pack)
         if member.bits is None:
             position = round_up(position, 8 * alignment)
-            fields.append(Field(member.name, member.type, position // 8))
-            position += size
+            fields.append(Field(member.name, member.type, position // 8, alignment=alignment))
+            position += 8 * (member.type.size or 0)
         elif member.bits == 0:
-            position = round_up(position, 8 * natural)
+            position = round_up(position, 8 * max(natural, member.aligned))
         else:
-            straddles = position % (8 * natural) + member.bits > size
-            if member.aligned or (straddles and not member.packed and not pack):
-                position = round_up(position, 8 * (member.aligned or alignment))
+            position, alignment = _place_bits(member, member.bits, position, pack)
             if member.name:
-                fields.append(
-                    Field(member.name, member.type, position // 8, member.bits, position % 8)
-                )
+                offset, shift = divmod(position, 8)
+                fields.append(Field(member.name, member.type, offset, member.bits, shift))
             position += member.bits
         if member.name or member.bits is None:
             record_alignment = max(record_alignment, alignment)
         end = max(end, position)
     return Layout(tuple(fields), round_up(end, 8 * record_alignment) // 8, record_alignment)
+
+
+def _limited(alignment: int, pack: int) -> int:
+    return min(alignment, pack or alignment)
+
+
+def _place_bits(member: Member, bits: int, position: int, pack: int) -> tuple[int, int]:
+    """Where a bit-field starts, and the alignment that it asks of its record."""
+    natural, size = member.type.alignment, member.type.size or 0
+    is_plain = bits in (8, 16, 32, 64, 128) and position % bits == 0 and not member.packed
+    own = max(member.aligned, bits // 8 * is_plain)
+    if own:
+        position = round_up(position, 8 * _limited(own, pack))
+    straddles = position % (8 * natural) + bits > size // natural * 8 * natural
+    if straddles and not (is_plain or member.packed or pack):
+        position = round_up(position, 8 * natural)
+    return position, _limited(max(1 if member.packed and not pack else natural, own), pack)
 
 
 def struct_of(tag: str, members: Sequence[tuple[str, Type]]) -> Record:

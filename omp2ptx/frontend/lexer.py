@@ -27,28 +27,13 @@ TOKEN = re.compile(
 )
 PRAGMA = re.compile(r"[ \t]*#[ \t]*pragma[ \t]+((?:omp|tile|unroll|nounroll|GCC[ \t]+unroll)\b.*)")
 
-EXTENDED_TYPES = frozenset(
-    [
-        "_Float16",
-        "_Float32",
-        "_Float64",
-        "_Float128",
-        "_Float32x",
-        "_Float64x",
-        "__bf16",
-        "__fp16",
-        "__float128",
-        "__float80",
-        "__int128_t",
-        "__uint128_t",
-        "__builtin_va_list",
-        "__builtin_ms_va_list",
-        "__builtin_sysv_va_list",
-        "__auto_type",
-        "_Decimal32",
-        "_Decimal64",
-        "_Decimal128",
-    ]
+NESTING = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
+
+_EXTENDED_TYPES = (
+    *("_Float16", "_Float32", "_Float64", "_Float128", "_Float32x", "_Float64x"),
+    *("__bf16", "__fp16", "__float128", "__float80", "__int128_t", "__uint128_t"),
+    *("__builtin_va_list", "__builtin_ms_va_list", "__builtin_sysv_va_list", "__auto_type"),
+    *("_Decimal32", "_Decimal64", "_Decimal128"),
 )
 _RESPELLINGS = {
     **{
@@ -77,9 +62,8 @@ _GNU_KINDS = {
     "__typeof_unqual__": "TYPEOF_UNQUAL",
     **dict.fromkeys(("__asm", "__asm__"), "ASM"),
     **dict.fromkeys(("__typeof", "__typeof__"), "TYPEOF"),
-    **dict.fromkeys(EXTENDED_TYPES, "DOUBLE"),
+    **dict.fromkeys(_EXTENDED_TYPES, "DOUBLE"),
 }
-_CLOSERS = {"(": ")", "[": "]", "{": "}"}
 
 
 @dataclass(slots=True)
@@ -107,9 +91,8 @@ class Lexer(c_lexer.CLexer):
             if token.value in ("__attribute__", "__attribute"):
                 attributes += split_at(",", _balanced(stream, 0)[2:-1])
             elif token.value == "[" and result and result[-1].value == "[":
-                attributes += (result.pop().attributes or []) + split_at(
-                    ",", _balanced(stream, 2)[:-1]
-                )
+                attributes += result.pop().attributes or []
+                attributes += split_at(",", _balanced(stream, 2)[:-1])
             elif token.value != "__extension__":
                 if attributes:
                     token.attributes, attributes = attributes, []
@@ -140,7 +123,7 @@ def split_at(separator: str, tokens: list[Token]) -> list[list[Token]]:
     parts: list[list[Token]] = [[]]
     depth = conditionals = 0
     for token in tokens:
-        depth += (token.value in _CLOSERS) - (token.value in ")]}")
+        depth += NESTING.get(token.value, 0)
         if depth == 0 and token.value == separator and not conditionals:
             parts.append([])
             continue
@@ -154,7 +137,7 @@ def _balanced(stream: Iterator[Token], depth: int) -> list[Token]:
     """The tokens before the bracket that brings `depth` to zero."""
     taken = []
     for token in stream:
-        depth += (token.value in _CLOSERS) - (token.value in ")]}")
+        depth += NESTING.get(token.value, 0)
         if depth <= 0:
             break
         taken.append(token)
@@ -171,7 +154,9 @@ def _token_kinds(version: int, gnu: bool, clang: bool) -> dict[str, str]:
     kinds |= _GNU_KINDS
     if gnu:
         kinds |= {"asm": "ASM", "typeof": "TYPEOF"}
-    plain = ["offsetof"] + (["restrict"] if version < 199901 else [])
+    plain = ["offsetof"]
+    if version < 199901:
+        plain += ["restrict"] if gnu else ["restrict", "inline"]
     if clang:  # glibc makes these typedef names there
         plain += ["_Float32", "_Float64", "_Float32x", "_Float64x", "_Float128"]
     return {word: kind for word, kind in kinds.items() if word not in plain}

@@ -9,6 +9,7 @@ from omp2ptx.diagnostics import CompileError
 from omp2ptx.frontend import constants, tree, types
 from omp2ptx.frontend.source import Location
 
+_MOST_DIGITS = 4000
 _INTEGER = re.compile(r"(0x[\da-f]+|0b[01]+|0[0-7]*|[1-9]\d*)(u?(?:ll|l)?|(?:ll|l)u)")
 _DECIMAL = re.compile(r"(\d*)\.?(\d*)(?:e([-+]?\d+))?(.*)")
 _HEXADECIMAL = re.compile(r"0x([\da-f]*)\.?([\da-f]*)p([-+]?\d+)(.*)")
@@ -29,6 +30,8 @@ _WIDE = {"L": types.INT, "u": types.UNSIGNED_SHORT, "U": types.UNSIGNED}
 
 def number(text: str, at: Location) -> tree.Constant:
     spelling = text.lower().replace("'", "")
+    if len(spelling) > _MOST_DIGITS:
+        raise CompileError(f"a number may have at most {_MOST_DIGITS} digits", at)
     if match := _INTEGER.fullmatch(spelling):
         return _integer(match[1], match[2], at)
     hexadecimal = spelling.startswith("0x")
@@ -38,9 +41,11 @@ def number(text: str, at: Location) -> tree.Constant:
         raise CompileError(f"invalid number '{text}'", at)
     base = 16 if hexadecimal else 10
     exponent = max(-20000, min(20000, int(match[3] or 0)))
-    exact = Fraction(int(match[1] + match[2] or "0", base), base ** len(match[2]))
+    scale = (2 if hexadecimal else 10) ** abs(exponent)
+    digits, unit = int(match[1] + match[2] or "0", base), base ** len(match[2])
+    exact = Fraction(digits, unit * scale) if exponent < 0 else Fraction(digits * scale, unit)
     type_ = _FLOAT_SUFFIXES[suffix or ""]
-    value = constants.round_to(exact * Fraction(2 if hexadecimal else 10) ** exponent, type_)
+    value = constants.round_to(exact, type_)
     if suffix != match[4]:
         return tree.Constant(types.complex_of(type_), complex(0, value), at=at)
     return tree.Constant(type_, value, at=at)
@@ -48,14 +53,10 @@ def number(text: str, at: Location) -> tree.Constant:
 
 def _integer(digits: str, suffix: str, at: Location) -> tree.Constant:
     base = {"0x": 16, "0b": 2}.get(digits[:2], 8 if digits[0] == "0" else 10)
-    value = int(digits, base)
+    value, least_rank = int(digits, base), types.INT.rank + suffix.count("l")
     for type_ in types.INTEGERS:
         signedness = not type_.signed if "u" in suffix else type_.signed or base != 10
-        if (
-            type_.rank >= types.INT.rank + suffix.count("l")
-            and signedness
-            and value <= type_.maximum
-        ):
+        if signedness and type_.rank >= least_rank and value <= type_.maximum:
             return tree.Constant(type_, value, at=at)
     raise CompileError("this integer constant is too large", at)
 

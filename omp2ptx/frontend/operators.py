@@ -44,35 +44,50 @@ def is_lvalue(node: Expr) -> bool:
 
 def convert(operand: Operand, type_: Type) -> Expr:
     node, type_ = value(operand), types.unqualified(type_)
-    same_target = not isinstance(type_, Pointer) or types.compatible(
-        types.unqualified(node.type), type_
-    )
-    if node.type == type_ and same_target:
+    node = node if node.type == type_ else unrounded(node)
+    source = types.unqualified(node.type)
+    if source == type_ and (not isinstance(type_, Pointer) or types.compatible(source, type_)):
         return node
-    scalars = types.is_scalar(node.type) and types.is_scalar(type_)
-    kinds = {type(node.type), type(type_)}
-    if not (isinstance(type_, types.Void) or scalars) or kinds in (
-        {Pointer, Floating},
-        {Pointer, Complex},
-    ):
+    scalars = types.is_scalar(source) and types.is_scalar(type_)
+    mixed = {type(source), type(type_)} in ({Pointer, Floating}, {Pointer, Complex})
+    if mixed or not (scalars or isinstance(type_, types.Void)):
         raise CompileError(f"cannot convert '{node.type}' to '{type_}'", node.at)
-    if isinstance(node, tree.Constant) and not isinstance(type_, Pointer):
-        if (folded := constants.convert(node.value, type_)) is not None:
-            return tree.Constant(type_, folded, at=node.at)
-    return tree.Convert(type_, node, at=node.at)
+    converted = tree.Convert(type_, node, at=node.at)
+    foldable = isinstance(node, tree.Constant) and not isinstance(type_, Pointer)
+    folded = constants.evaluate(converted) if foldable else None
+    return converted if folded is None else tree.Constant(type_, folded, at=node.at)
+
+
+def unrounded(node: Expr) -> Expr:
+    return node.operand if isinstance(node, tree.Convert) and node.excess else node
+
+
+def _with_excess_precision(result: Expr, *operands: Expr) -> Expr:
+    """As in gcc, arithmetic on 16-bit floats has their type but is not rounded until stored."""
+    reals = [operand.type for operand in operands if not isinstance(operand.type, Integer)]
+    if result.type == types.FLOAT and types.FLOAT not in reals:
+        return tree.Convert(types.unqualified(reals[0]), result, excess=True, at=result.at)
+    return result
 
 
 def promoted_type(node: Expr) -> Type:
     type_ = types.unqualified(node.type)
     if isinstance(type_, Floating) and type_.width < 4:
-        return types.FLOAT  # gcc evaluates narrow floats in float
+        return types.FLOAT
     if not isinstance(type_, Integer):
         return type_
-    source = node.target if isinstance(node, tree.Assign | tree.Update) else node
-    bits = source.field.bits if isinstance(source, tree.Member) else None
+    bits = _bitfield_width(node)
     if bits is not None and bits <= 32:
         return types.INT if bits < 32 or type_.signed else types.UNSIGNED
     return types.INT if type_.rank < types.INT.rank else type_
+
+
+def _bitfield_width(node: Expr | None) -> int | None:
+    if isinstance(node, tree.Assign | tree.Update):
+        return _bitfield_width(node.target)
+    if isinstance(node, tree.Sequence):
+        return _bitfield_width(node.value)
+    return node.field.bits if isinstance(node, tree.Member) else None
 
 
 def promote(operand: Operand) -> Expr:
@@ -102,10 +117,9 @@ def common_type(a: Type, b: Type) -> Type:
     return types.complex_of(real) if is_complex and isinstance(real, Floating) else real
 
 
-def _operand(node: Expr, common: Type) -> Expr:
+def operand_type(own: Type, common: Type) -> Type:
     """A real operand of complex arithmetic stays real, as C requires."""
-    stays_real = isinstance(common, Complex) and not isinstance(node.type, Complex)
-    return convert(node, common.part if stays_real and isinstance(common, Complex) else common)
+    return common.part if isinstance(common, Complex) and not isinstance(own, Complex) else common
 
 
 def _check_operands(op: str, left: Expr, right: Expr, at: Location | None) -> None:
@@ -120,17 +134,19 @@ def binary(op: str, a: Operand, b: Operand, at: Location | None = None) -> Expr:
     at = at or left.at
     if op in ("&&", "||"):
         return tree.Logical(types.INT, op, condition(left), condition(right), at=at)
-    if isinstance(left.type, Pointer) or isinstance(right.type, Pointer):
-        if result := _pointer_operation(op, left, right, at):
-            return result
+    has_pointer = isinstance(left.type, Pointer) or isinstance(right.type, Pointer)
+    if has_pointer and (result := _pointer_operation(op, left, right, at)):
+        return result
     _check_operands(op, left, right, at)
+    written = left, right
     left, right = promote(left), promote(right)
     if op in ("<<", ">>"):
         return tree.Binary(types.unqualified(left.type), op, left, right, at=at)
     common = types.unqualified(common_type(left.type, right.type))
     if op in _COMPARISONS:
         return tree.Compare(types.INT, op, convert(left, common), convert(right, common), at=at)
-    return tree.Binary(common, op, _operand(left, common), _operand(right, common), at=at)
+    left, right = (convert(side, operand_type(side.type, common)) for side in (left, right))
+    return _with_excess_precision(tree.Binary(common, op, left, right, at=at), *written)
 
 
 def _pointer_operation(op: str, left: Expr, right: Expr, at: Location | None) -> Expr | None:
@@ -159,16 +175,17 @@ def unary(op: str, operand: Operand, at: Location | None = None) -> Expr:
         return binary("==", condition(node), 0, at)
     if not isinstance(node.type, (Integer, Complex) if op == "~" else Arithmetic):
         raise CompileError(f"invalid operand to '{op}': '{node.type}'", at)
-    node = promote(node)
-    type_ = types.unqualified(node.type)
-    return tree.Convert(type_, node, at=at) if op == "+" else tree.Unary(type_, op, node, at=at)
+    wide = promote(node)
+    type_ = types.unqualified(wide.type)
+    result = tree.Convert(type_, wide, at=at) if op == "+" else tree.Unary(type_, op, wide, at=at)
+    return _with_excess_precision(result, node)
 
 
 def condition(operand: Operand) -> Expr:
     node = value(operand)
     if not types.is_scalar(node.type):
         raise CompileError(f"a scalar is needed here, not '{node.type}'", node.at)
-    return node
+    return unrounded(node)
 
 
 def conditional(test: Operand, a: Operand, b: Operand, at: Location | None = None) -> Expr:
@@ -182,15 +199,14 @@ def conditional(test: Operand, a: Operand, b: Operand, at: Location | None = Non
         null = constants.evaluate(then) == 0 and then.type == types.VOID_POINTER
         wider = otherwise.type == types.VOID_POINTER and constants.evaluate(otherwise) != 0
         target = (otherwise.type if null or wider else then.type).target
-        type_ = Pointer(
-            types.qualified(target, then.type.target.qualifiers | otherwise.type.target.qualifiers)
-        )
+        qualifiers = then.type.target.qualifiers | otherwise.type.target.qualifiers
+        type_ = Pointer(types.qualified(target, qualifiers))
     else:
         type_ = otherwise.type if isinstance(otherwise.type, Pointer) else then.type
     type_ = types.unqualified(type_)
-    return tree.Conditional(
-        type_, condition(test), convert(then, type_), convert(otherwise, type_), at=at
-    )
+    arms = convert(then, type_), convert(otherwise, type_)
+    result = tree.Conditional(type_, condition(test), *arms, at=at)
+    return _with_excess_precision(result, then, otherwise)
 
 
 def _target(operand: Operand) -> Expr:
@@ -212,7 +228,7 @@ def update(
     """`a op= b`"""
     target = _target(a)
     type_ = types.unqualified(target.type)
-    match binary(op, target, b, at):
+    match unrounded(binary(op, target, b, at)):
         case tree.Offset(index=index) if isinstance(type_, Pointer):
             return tree.Update(type_, "+", target, index, type_, postfix, at=at)
         case tree.Binary(type=common, right=operand) if isinstance(type_, Arithmetic):
@@ -260,9 +276,8 @@ def size_of(type_: Type, at: Location | None = None) -> Expr:
         return binary("*", length_of(type_), size_of(type_.element, at))
     size = 1 if isinstance(type_, types.Void | types.Function) else type_.size
     if size is None:
-        problem = (
-            "not supported in device code" if isinstance(type_, types.Opaque) else "incomplete"
-        )
+        is_opaque = isinstance(type_, types.Opaque)
+        problem = "not supported in device code" if is_opaque else "incomplete"
         raise CompileError(f"the type '{type_}' is {problem}", at)
     return tree.Constant(types.SIZE, size, at=at)
 
@@ -282,12 +297,14 @@ def call(
     if not isinstance(type_, types.Function):
         raise CompileError(f"'{callee.type}' is not a function", at)
     fixed = len(type_.parameters)
-    if len(arguments) < fixed or (
-        len(arguments) > fixed and type_.prototyped and not type_.variadic
-    ):
+    takes_more = type_.variadic or not type_.prototyped
+    if len(arguments) < fixed or (len(arguments) > fixed and not takes_more):
         raise CompileError(f"too {'few' if len(arguments) < fixed else 'many'} arguments", at)
     converted = [convert(a, t) for a, t in zip(arguments, type_.parameters, strict=False)]
     converted += map(promote_argument, arguments[fixed:])
+    for argument in converted:
+        if not types.is_complete(argument.type):
+            raise CompileError(f"an argument cannot have the type '{argument.type}'", argument.at)
     return tree.Call(types.unqualified(type_.result), callee, converted, at=at)
 
 

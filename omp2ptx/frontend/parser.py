@@ -10,14 +10,19 @@ from pycparser import c_ast, c_parser
 from omp2ptx.diagnostics import CompileError
 from omp2ptx.frontend import syntax
 from omp2ptx.frontend.directives import Applies, read_pragma
-from omp2ptx.frontend.lexer import Lexer, Token, split_at
+from omp2ptx.frontend.lexer import NESTING, Lexer, Token, split_at
 from omp2ptx.frontend.source import Location
 from omp2ptx.frontend.syntax import Node
 from omp2ptx.frontend.toplevel import Chunk, find_names
 
-_NESTING = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 _BUILTINS_OF_TYPES = ("__builtin_types_compatible_p",)
 _ATTRIBUTES_WITH_VALUES = ("aligned", "mode", "section", "vector_size")
+_NAMES = ("ID", "TYPEID")
+_PREFIXES = ("PLUSPLUS", "MINUSMINUS", "AND", "TIMES", "PLUS", "MINUS", "NOT", "LNOT")
+_DECLARATORS = (
+    *(c_ast.Decl, c_ast.Typedef, c_ast.Typename),
+    *(c_ast.PtrDecl, c_ast.ArrayDecl, c_ast.FuncDecl),
+)
 
 
 class Parser(c_parser.CParser):
@@ -39,13 +44,15 @@ class Parser(c_parser.CParser):
         self.is_typedef = is_typedef
         self.spans = spans
         self.claimed: set[int] = set()
-        stream = iter(tokens)
-        self._tokens = c_parser._TokenStream(lambda: next(stream, None))
+        self.in_typedef = False
+        self._tokens = c_parser._TokenStream(lambda: None)
+        self._tokens._buffer = [*tokens, None, None, None]  # a rule looks three tokens ahead
 
     # ---- Entry points: each reads all of the tokens ----
 
     def declarations(self) -> list[Node]:
-        return self._whole(self._parse_external_declaration)  # type: ignore[no-any-return]
+        nodes: list[Node] = self._whole(self._parse_external_declaration)
+        return nodes
 
     def expression(self) -> Node:
         return self._whole(self._parse_expression)
@@ -64,6 +71,8 @@ class Parser(c_parser.CParser):
             node = rule()
         except c_parser.ParseError:
             self._parse_error("invalid declaration", None)
+        except RecursionError:
+            raise CompileError("this is nested too deeply", self._here()) from None
         if self._peek() is not None:
             self._parse_error("unexpected text", None)
         return node
@@ -72,6 +81,9 @@ class Parser(c_parser.CParser):
 
     def _token(self, index: int) -> Token:
         return self.tokens[max(0, min(index, len(self.tokens) - 1))]
+
+    def _nesting(self, index: int) -> int:
+        return NESTING.get(self.tokens[index].value, 0)
 
     def _here(self) -> Any:
         return Location(self.lexer.source, self._token(self._mark()).offset)
@@ -112,7 +124,8 @@ class Parser(c_parser.CParser):
             chunk = Chunk(0, 0)
             declares = whole_statement and self._starts_declaration()
             skipped = self._skip(whole_statement)
-            if not skipped or any(token.type == "PPPRAGMA" for token in skipped):
+            unbalanced = whole_statement and self._peek_type() in ("RPAREN", "RBRACKET")
+            if not skipped or unbalanced or any(token.type == "PPPRAGMA" for token in skipped):
                 raise
             if declares:
                 find_names([token.value for token in skipped[:-1]], self.lexer.kinds, chunk)
@@ -123,7 +136,7 @@ class Parser(c_parser.CParser):
     def _skip(self, whole_statement: bool) -> list[Token]:
         first, depth = self._mark(), 0
         while (token := self._peek()) is not None:
-            depth += _NESTING.get(token.value, 0)
+            depth += NESTING.get(token.value, 0)
             if depth < 0 or (depth == 0 and token.value == ";" and not whole_statement):
                 break
             self._advance()
@@ -156,10 +169,9 @@ class Parser(c_parser.CParser):
             tokens = tokens[3:]
         name, arguments = tokens[0].value.strip("_"), []
         if name in _ATTRIBUTES_WITH_VALUES:
-            for group in split_at(",", tokens[2:-1]):
-                arguments.append(
-                    Parser(self.lexer, group, self._is_type_in_scope, self.spans).expression()
-                )
+            for group in filter(None, split_at(",", tokens[2:-1])):
+                parser = Parser(self.lexer, group, self._is_type_in_scope, self.spans)
+                arguments.append(parser.expression())
         return syntax.Attribute(self._tok_coord(tokens[0]), name, arguments)
 
     def _parse_specifiers(self, *, allow_storage_and_function: bool) -> Any:
@@ -211,12 +223,41 @@ class Parser(c_parser.CParser):
 
     # ---- Declarations ----
 
+    def _parse_declaration_specifiers(self, allow_no_type: bool = False) -> Any:
+        """With no type among them the type is `int`, as in old C."""
+        spec, saw_type, coord = super()._parse_declaration_specifiers(allow_no_type=True)
+        if not saw_type and "auto" not in spec["storage"]:
+            spec["type"], saw_type = [c_ast.IdentifierType(["int"], self._here())], True
+        return spec, saw_type, coord
+
+    def _parse_decl_body_with_spec(self, spec: Any, saw_type: bool) -> list[Node]:
+        outer, self.in_typedef = self.in_typedef, "typedef" in spec["storage"]
+        try:
+            return super()._parse_decl_body_with_spec(spec, saw_type)
+        finally:
+            self.in_typedef = outer
+
+    def _parse_init_declarator(self, id_only: bool = False) -> Any:
+        """A name's scope starts before its initialiser: `node *node = malloc(sizeof *node)`."""
+        declarator = self._parse_declarator()
+        self._scope_stack[-1][_innermost(declarator).declname] = self.in_typedef
+        self._typedef_checked_token = None
+        initializer = self._parse_initializer() if self._accept("EQUALS") else None
+        return {"decl": declarator, "init": initializer}
+
+    def _parse_enumerator(self) -> Node:
+        """enumerator: name ('=' constant)?"""
+        name = self._parse_identifier_or_typeid()
+        value = self._parse_constant_expression() if self._accept("EQUALS") else None
+        self._add_identifier(name.name, name.coord)
+        return c_ast.Enumerator(name.name, value, name.coord)
+
     def _parse_type_name(self) -> Any:
         return self._spanned(super()._parse_type_name)
 
     def _parse_initializer_item(self) -> Node:
         """initializer_item: (designator+ '=' | ID ':')? initializer"""
-        if self._peek_type() in ("ID", "TYPEID") and self._peek_type(2) == "COLON":
+        if self._peek_type() in _NAMES and self._peek_type(2) == "COLON":
             name = self._parse_identifier_or_typeid()
             self._advance()
             return c_ast.NamedInitializer([name], self._parse_initializer(), name.coord)
@@ -242,7 +283,7 @@ class Parser(c_parser.CParser):
     # ---- Statements ----
 
     def _parse_block_item(self) -> Node:
-        if self._peek_type() in ("ID", "TYPEID") and self._peek_type(2) == "COLON":
+        if self._peek_type() in _NAMES and self._peek_type(2) == "COLON":
             return self._parse_labeled_statement()
         return self._tolerantly(super()._parse_block_item, whole_statement=True)
 
@@ -257,6 +298,10 @@ class Parser(c_parser.CParser):
         kind, coord = self._peek_type(), self._here()
         if kind == "PPPRAGMA":
             return self._parse_directive_statement()
+        if kind == "TYPEID" and self._peek_type(2) == "COLON":
+            return self._parse_labeled_statement()
+        if kind == "GOTO" and self._peek_type(2) == "TYPEID":
+            return c_ast.Goto(self._skip(whole_statement=True)[1].value, coord)
         if kind == "LOCAL_LABEL":
             names = [token.value for token in self._skip(whole_statement=True)[1::2]]
             return syntax.LocalLabels(coord, names)
@@ -274,9 +319,8 @@ class Parser(c_parser.CParser):
         directive, body = read_pragma(self.lexer, pragma), None
         if directive.applies_to is not Applies.NOTHING:
             if self._peek_type() in ("RBRACE", None) or self._starts_declaration():
-                raise CompileError(
-                    f"expected a statement after '{directive.spelling}'", directive.at
-                )
+                message = f"expected a statement after '{directive.spelling}'"
+                raise CompileError(message, directive.at)
             body = self._parse_pragmacomp_or_statement()
         end = self._token(self._mark() - 1).end
         return syntax.DirectiveStatement(
@@ -301,7 +345,8 @@ class Parser(c_parser.CParser):
         else:
             label = syntax.NamedLabel(coord, token.value)
         self._expect("COLON")
-        follows = self._peek_type() != "RBRACE" and not self._starts_declaration()
+        declares = self._starts_declaration() and self._peek_type(2) != "COLON"
+        follows = self._peek_type() != "RBRACE" and not declares
         return syntax.Labeled(coord, label, self._parse_block_item() if follows else None)
 
     # ---- Expressions ----
@@ -314,10 +359,7 @@ class Parser(c_parser.CParser):
     def _at_section(self) -> bool:
         first = end = self._mark()
         depth = 0
-        while (
-            end < len(self.tokens)
-            and (depth := depth + _NESTING.get(self.tokens[end].value, 0)) >= 0
-        ):
+        while end < len(self.tokens) and (depth := depth + self._nesting(end)) >= 0:
             end += 1
         return len(split_at(":", self.tokens[first:end])) > 1
 
@@ -342,11 +384,16 @@ class Parser(c_parser.CParser):
         )
 
     def _parse_unary_expression(self) -> Node:
-        if self._peek_type() == "LAND":
-            raise CompileError(
-                "the address of a label is not supported in device code", self._here()
-            )
-        if self._peek_type() == "_ALIGNOF" and not self._starts_declaration(self._peek(3)):
+        kind = self._peek_type()
+        if kind in _PREFIXES:  # pycparser places these at their operand
+            coord = self._here()
+            node: Node = super()._parse_unary_expression()
+            node.coord = coord
+            return node
+        if kind == "LAND":
+            message = "the address of a label is not supported in device code"
+            raise CompileError(message, self._here())
+        if kind == "_ALIGNOF" and not self._starts_declaration(self._peek(3)):
             coord = self._tok_coord(self._advance())
             return c_ast.UnaryOp("_Alignof", self._parse_unary_expression(), coord)
         return super()._parse_unary_expression()
@@ -377,14 +424,6 @@ class Parser(c_parser.CParser):
 
 
 def _innermost(node: Node) -> Node:
-    while isinstance(
-        node,
-        c_ast.Decl
-        | c_ast.Typedef
-        | c_ast.Typename
-        | c_ast.PtrDecl
-        | c_ast.ArrayDecl
-        | c_ast.FuncDecl,
-    ):
+    while isinstance(node, _DECLARATORS):
         node = node.type
     return node

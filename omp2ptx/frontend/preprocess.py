@@ -19,7 +19,8 @@ OPENMP_VERSION = 202111
 _DEFINITION = re.compile(r"^#(define|undef) ([^\s(]+).*$", re.MULTILINE)
 _PRAGMA = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+(omp|tile|unroll|GCC unroll)\b(.*)$", re.MULTILINE)
 _LAYOUT_MACRO = re.compile(
-    r"^#define (__CHAR_UNSIGNED__|__SIZEOF_\w+|__STDC_VERSION__|__STRICT_ANSI__|__clang__) (.*)$",
+    r"^#define (__CHAR_UNSIGNED__|__SIZEOF_\w+|__STDC_VERSION__|__STRICT_ANSI__|__clang__"
+    r"|__GNUC_GNU_INLINE__) (.*)$",
     re.MULTILINE,
 )
 # Directives that the host compiler handles alone, as long as no device work is involved.

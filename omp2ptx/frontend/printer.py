@@ -135,7 +135,8 @@ class Printer:
                 )
                 return f"for ({init} {condition}; {step}) {self.statement(node.body)}"
             case tree.Bind(address=tree.AddressOf(operand=copy)):
-                return f"{{ __auto_type {node.variable.name} = {show(copy)}; {self.statement(node.body)} }}"
+                declaration = f"__auto_type {node.variable.name} = {show(copy)};"
+                return f"{{ {declaration} {self.statement(node.body)} }}"
             case tree.HostText() if self.host_text:
                 return self.host_text(node)
         raise CompileError("this statement is not supported in a clause", node.at)

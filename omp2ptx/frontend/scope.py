@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from omp2ptx.diagnostics import CompileError, note
 from omp2ptx.frontend import tree, types
@@ -18,6 +18,9 @@ from omp2ptx.frontend.syntax import Node
 if TYPE_CHECKING:
     from omp2ptx.frontend.unit import Unit
 
+Result = TypeVar("Result")
+_DEEPEST = 2000
+
 # A type is a typedef's, and a constant an enumerator's. An error marks a name whose declaration
 # could not be read; it is raised if the name is used.
 Symbol = tree.Variable | tree.Function | types.Type | tree.Constant | CompileError
@@ -29,6 +32,7 @@ class Scope:
     tags: dict[str, types.Type] = field(default_factory=dict)
     labels: dict[str, tree.Target] = field(default_factory=dict)  # from `__label__`
     declarations: list[Directive] = field(default_factory=list)  # of reductions and mappers
+    specifiers: dict[Location, types.Type] = field(default_factory=dict)  # those read so far
 
 
 @dataclass
@@ -44,6 +48,7 @@ class Checker:
     labels: dict[str, tree.Target] = field(default_factory=dict)
     bounds: list[tree.Stmt] = field(default_factory=list)  # array lengths yet to be computed
     in_prototype: bool = False
+    depth: int = 0  # of the statements and expressions around this point
     watched: dict[tree.Variable, dict[int, tree.Variable]] = field(default_factory=dict)
 
     @property
@@ -60,6 +65,17 @@ class Checker:
         finally:
             self.scopes.pop()
             self.constructs = outer
+
+    def descend(self, rule: Callable[[Checker, Node], Result], node: Node) -> Result:
+        """Applies a rule, within a depth that every later pass has the stack for."""
+        if self.depth >= _DEEPEST:
+            message = f"this is nested too deeply: the limit is {_DEEPEST} operators and statements"
+            raise CompileError(message, node.coord)
+        self.depth += 1
+        try:
+            return rule(self, node)
+        finally:
+            self.depth -= 1
 
     def find(self, name: str) -> Symbol | None:
         for scope in reversed(self.scopes):

@@ -13,6 +13,7 @@ from omp2ptx.diagnostics import Position
 
 LINE_MARKER = re.compile(r'^# (\d+) ("(?:[^"\\\n]|\\.)*")([ \d]*)$', re.MULTILINE)
 _WORD = re.compile(r'"(?:[^"\\]|\\.)*"|\w+|\S')
+_LONGEST_ALIGNED = 4000  # characters; aligning takes quadratic time
 
 
 class Marker(NamedTuple):
@@ -97,6 +98,8 @@ class Location:
         places = [(n, word) for n, row in written.items() for word in _WORD.finditer(row)]
         if not places:
             return Position(file, line, self.offset - start + 1, shown)
+        if len(shown) > _LONGEST_ALIGNED:
+            return Position(file, line, places[0][1].start() + 1, written[line])
         words = list(_WORD.finditer(shown))
         wanted = max(0, bisect_right(words, self.offset - start, key=lambda w: w.start()) - 1)
         matcher = SequenceMatcher(None, [w[0] for w in words], [w[0] for _, w in places], False)

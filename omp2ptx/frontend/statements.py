@@ -30,7 +30,7 @@ def check(checker: Checker, node: Node) -> tree.Stmt:
     if isinstance(node, list):  # a declaration
         return tree.Block([check(checker, item) for item in node])
     if rule := _RULES.get(type(node)):
-        statement = rule(checker, node)
+        statement = checker.descend(rule, node)
         statement.at = statement.at or node.coord
         return statement
     return tree.Evaluate(expressions.check(checker, node), at=node.coord)

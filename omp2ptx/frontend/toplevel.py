@@ -9,9 +9,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from omp2ptx.frontend.lexer import (
     CHARACTER,
+    NESTING,
     NUMBER,
     PRAGMA,
     STRING,
@@ -24,25 +26,12 @@ _BRACE = re.compile(
     rf"^[ \t]*#.*|(?:\bu8)?(?:{STRING}|{CHARACTER})|\b{NUMBER}|<%|%>|[{{}}]", re.MULTILINE
 )
 _TAG_KEYWORDS = ("struct", "union", "enum")
-_TYPE_KINDS = frozenset(
-    [
-        "VOID",
-        "_BOOL",
-        "CHAR",
-        "SHORT",
-        "INT",
-        "LONG",
-        "FLOAT",
-        "DOUBLE",
-        "_COMPLEX",
-        "SIGNED",
-        "UNSIGNED",
-        "__INT128",
-    ]
-)
+_TYPE_KINDS = {
+    *("VOID", "_BOOL", "CHAR", "SHORT", "INT", "LONG", "__INT128", "SIGNED", "UNSIGNED"),
+    *("FLOAT", "DOUBLE", "_COMPLEX"),
+}
 _TYPE_OPERATORS = frozenset(("TYPEOF", "TYPEOF_UNQUAL", "_ATOMIC", "_BITINT"))
 _IGNORED = frozenset(("__attribute__", "__attribute", "_Alignas", "alignas", "_Static_assert"))
-_DEPTH = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 
 
 @dataclass(eq=False)
@@ -82,7 +71,7 @@ def split(lexer: Lexer) -> list[Chunk]:
             position, has_pragmas = _skip_body(text, position)
             chunk = Chunk(start, position, match.start(), has_pragmas=has_pragmas)
         else:
-            depth += _DEPTH.get(word, 0)
+            depth += NESTING.get(word, 0)
             if word != ";" or depth > 0:
                 words.append(word)
                 continue
@@ -114,7 +103,7 @@ def find_names(words: list[str], kinds: dict[str, str], chunk: Chunk) -> None:
         elif word == "[" or (named and word in "({"):
             index = _skip_group(words, index - 1)
         elif word in "()":
-            groups += _DEPTH[word]
+            groups += NESTING[word]
         elif word == "," and groups == 0:
             named = False
         elif kind == "TYPEDEF":
@@ -123,10 +112,9 @@ def find_names(words: list[str], kinds: dict[str, str], chunk: Chunk) -> None:
             saw_type = True
         elif kind == "ID" and not named and word != "__extension__":
             after = words[index : index + 2]
-            implicit_int = after[:1] in (["="], [","], []) or (
-                after[:1] == ["("] and "*" not in after
-            )
-            if saw_type or (implicit_int and not chunk.is_typedef and chunk.body_start is not None):
+            is_called = after[:1] == ["("] and "*" not in after and chunk.body_start is not None
+            implicit_int = is_called or after[:1] in (["="], [","], [])
+            if saw_type or implicit_int:
                 chunk.names.append(decode_identifier(word))
                 named = True
             saw_type = True
@@ -157,19 +145,19 @@ def _find_tags(words: list[str], index: int, chunk: Chunk) -> int:
 
 def _enumerators(words: list[str]) -> Iterator[str]:
     depth = 0
-    for word, following in zip(words, words[1:], strict=False):
-        depth += _DEPTH.get(word, 0)
+    for word, following in pairwise(words):
+        depth += NESTING.get(word, 0)
         if depth == 1 and word in "{,":
             yield following
 
 
 def _skip_group(words: list[str], index: int) -> int:
     """The index after the bracketed group at `index`, if there is one."""
-    if index >= len(words) or _DEPTH.get(words[index]) != 1:
+    if index >= len(words) or NESTING.get(words[index]) != 1:
         return index
     depth = 0
     for end in range(index, len(words)):
-        depth += _DEPTH.get(words[end], 0)
+        depth += NESTING.get(words[end], 0)
         if depth == 0:
             return end + 1
     return len(words)
@@ -193,8 +181,8 @@ def _opens_function(words: list[str]) -> bool:
 
 def _is_old_style_head(words: list[str]) -> bool:
     return any(
-        word == ")" and following[0].isalpha() and following not in _IGNORED
-        for word, following in zip(words, words[1:], strict=False)
+        word == ")" and following.isidentifier() and following not in _IGNORED
+        for word, following in pairwise(words)
     )
 
 

@@ -2,7 +2,7 @@
 
 An lvalue stands for its value wherever a value is wanted. Nodes are never changed once built and
 may be shared, so a pass that needs a variable to mean another object wraps the code in `Bind`.
-`printer` prints the tree and `verifier` checks it.
+`printer` prints the tree.
 """
 
 from __future__ import annotations
@@ -129,6 +129,7 @@ class AddressOf(Expr):
 class Convert(Expr):
     operand: Expr
     spelling: str | None = None  # the type as a cast wrote it
+    excess: bool = False  # `operand` is 16-bit arithmetic done in float; a conversion sees through
 
 
 @dataclass(eq=False)

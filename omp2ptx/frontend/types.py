@@ -31,7 +31,10 @@ class Type:
 
     @property
     def alignment(self) -> int:
-        return self.aligned or self.natural_alignment
+        alignment = self.aligned or self.natural_alignment
+        if "_Atomic" in self.qualifiers and (size := self.size or 0) in (2, 4, 8, 16):
+            return max(alignment, size)
+        return alignment
 
     def spell(self, declarator: str = "") -> str:
         return " ".join([*sorted(self.qualifiers), self._name(), declarator]).strip()
@@ -54,6 +57,11 @@ class Opaque(Type):
     """A type that only the host compiler understands, such as a vector."""
 
     name: str
+    width: int | None = None  # if it is known, a struct can have such a member
+
+    @property
+    def size(self) -> int | None:
+        return self.width
 
     def _name(self) -> str:
         return self.name
@@ -87,14 +95,12 @@ class Integer(Arithmetic):
 
     @property
     def maximum(self) -> int:
-        return 1 if self == BOOL else (1 << self.bits - self.signed) - 1
+        return 1 if self.rank == BOOL.rank else (1 << self.bits - self.signed) - 1
 
     def wrap(self, value: int) -> int:
-        return (
-            int(value != 0)
-            if self == BOOL
-            else (value - self.minimum) % (1 << self.bits) + self.minimum
-        )
+        if self.rank == BOOL.rank:
+            return int(value != 0)
+        return (value - self.minimum) % (1 << self.bits) + self.minimum
 
 
 @dataclass(frozen=True)
@@ -140,7 +146,7 @@ class Array(Type):
 
     @property
     def natural_alignment(self) -> int:
-        return self.element.alignment
+        return unqualified(self.element).alignment  # as in gcc, `_Atomic` does not raise it
 
     def spell(self, declarator: str = "") -> str:
         length = "*" if self.bound else "" if self.length is None else self.length
@@ -168,6 +174,7 @@ class Field:
     offset: int
     bits: int | None = None
     shift: int = 0
+    alignment: int = 1
 
 
 @dataclass(frozen=True)
@@ -222,12 +229,8 @@ class Record(Type):
         for member in self.fields:
             if member.name == name:
                 return [member]
-            anonymous = member.name is None and isinstance(member.type, Record)
-            if (
-                anonymous
-                and isinstance(member.type, Record)
-                and (rest := member.type.path_to(name))
-            ):
+            inner = member.type if member.name is None else None
+            if isinstance(inner, Record) and (rest := inner.path_to(name)):
                 return [member, *rest]
         return None
 
@@ -240,19 +243,15 @@ class Record(Type):
 
 VOID = Void()
 BOOL = Integer("_Bool", 1, 0, False)
-SIGNED_CHAR, UNSIGNED_CHAR = (
-    Integer("signed char", 1, 1, True),
-    Integer("unsigned char", 1, 1, False),
-)
+SIGNED_CHAR = Integer("signed char", 1, 1, True)
+UNSIGNED_CHAR = Integer("unsigned char", 1, 1, False)
 SHORT, UNSIGNED_SHORT = Integer("short", 2, 2, True), Integer("unsigned short", 2, 2, False)
 INT, UNSIGNED = Integer("int", 4, 3, True), Integer("unsigned", 4, 3, False)
 LONG, UNSIGNED_LONG = Integer("long", 8, 4, True), Integer("unsigned long", 8, 4, False)
 LONG_LONG = Integer("long long", 8, 5, True)
 UNSIGNED_LONG_LONG = Integer("unsigned long long", 8, 5, False)
-INT128, UNSIGNED_INT128 = (
-    Integer("__int128", 16, 6, True),
-    Integer("unsigned __int128", 16, 6, False),
-)
+INT128 = Integer("__int128", 16, 6, True)
+UNSIGNED_INT128 = Integer("unsigned __int128", 16, 6, False)
 BFLOAT16 = Floating("__bf16", 2, 10, 8, 127)
 HALF = Floating("_Float16", 2, 11, 11, 15)
 FLOAT = Floating("float", 4, 12, 24, 127)
@@ -286,7 +285,7 @@ def qualified(type_: AnyType, qualifiers: frozenset[str]) -> AnyType:
     if not qualifiers:
         return type_
     if isinstance(type_, Array):
-        return replace(type_, element=qualified(type_.element, qualifiers))  # type: ignore[return-value]
+        return replace(type_, element=qualified(type_.element, qualifiers))
     return replace(type_, qualifiers=type_.qualifiers | qualifiers)
 
 
@@ -307,6 +306,12 @@ def is_const(type_: Type) -> bool:
 
 def is_scalar(type_: Type) -> bool:
     return isinstance(type_, Arithmetic | Pointer)
+
+
+def is_wider_than_double(type_: Type) -> bool:
+    """Whether it is `long double` or the like, real or complex, which a GPU lacks."""
+    real = type_.part if isinstance(type_, Complex) else type_
+    return isinstance(real, Floating) and real.width > DOUBLE.width
 
 
 def is_aggregate(type_: Type) -> bool:
@@ -349,6 +354,7 @@ def compatible(a: Type, b: Type) -> bool:
         lengths = {a.length, b.length} - {None}
         return len(lengths) < 2 and compatible(a.element, b.element)
     if isinstance(a, Function) and isinstance(b, Function):
-        same = a.parameters == b.parameters and a.variadic == b.variadic
+        same = (len(a.parameters), a.variadic) == (len(b.parameters), b.variadic)
+        same = same and all(map(compatible, a.parameters, b.parameters))
         return compatible(a.result, b.result) and (same or not (a.prototyped and b.prototyped))
     return a == b

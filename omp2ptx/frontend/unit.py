@@ -18,6 +18,7 @@ from omp2ptx.frontend import (
     tree,
     types,
 )
+from omp2ptx.frontend.declarators import attribute
 from omp2ptx.frontend.lexer import Lexer, Token
 from omp2ptx.frontend.parser import Parser
 from omp2ptx.frontend.scope import Checker, Scope, Symbol
@@ -49,7 +50,6 @@ class Unit:
         self.directives = file_directives.read(self.lexer, self.chunks)
         self.scope = Scope(declarations=self.directives.others)
         self.spans: dict[Node, tuple[int, int]] = {}
-        self.defined_types: dict[Node, types.Type] = {}
         self._declaring: dict[str, list[Chunk]] = {}
         self._defining_tag: dict[str, Chunk] = {}
         self._read: set[Chunk] = set()
@@ -86,17 +86,17 @@ class Unit:
         return self.scope.tags.get(tag)
 
     def library_function(self, name: str) -> tree.Function | None:
-        found = (self.library or self).find(name)
-        return (
-            found
-            if isinstance(found, tree.Function) and (self.library or self.is_library)
-            else None
-        )
+        library = self if self.is_library else self.library
+        found = library.find(name) if library else None
+        return found if isinstance(found, tree.Function) and found.external else None
 
     def device_function(self, function: tree.Function) -> tree.Function:
-        """The device library's function of that name, unless the user defines one."""
-        own = function.definition and function.at and not function.at.in_system_header
-        return function if own else self.library_function(function.name) or function
+        """The device library's function of that name, unless the name is the user's own."""
+        is_system = bool(function.at and function.at.in_system_header)
+        if function.definition and not is_system:
+            return function
+        ours = self.library_function(function.name)
+        return ours if ours and (is_system or _alike(function.type, ours.type)) else function
 
     def parameters_of(self, function: tree.Function) -> list[tree.Variable]:
         """The parameters in a function's definition, found without checking its body."""
@@ -106,11 +106,12 @@ class Unit:
     def parameter_names(self, function: tree.Function) -> list[str | None]:
         """As the function's first declaration has them."""
         node = self._parse_head(self.chunks_declaring(function.name)[0])[0]
-        listed = getattr(node, "decl", node).type.args
+        declaration: Node = getattr(node, "decl", node)
+        listed = getattr(declaration.type, "args", None)
         return [getattr(parameter, "name", None) for parameter in listed.params] if listed else []
 
     def parse(self, chunk: Chunk) -> list[Node]:
-        return self._parser(self.lexer.tokens(chunk.start, chunk.end)).declarations()
+        return self._declarations(self.lexer.tokens(chunk.start, chunk.end))
 
     def packing_at(self, offset: int) -> int:
         """The limit that `#pragma pack` puts on members' alignment there; 0 for none."""
@@ -125,16 +126,17 @@ class Unit:
                 saved.append(current)
             elif words[:1] == ["pop"]:
                 current = saved.pop() if saved else 0
-            changes.append(
-                (
-                    match.start(),
-                    int(words[-1]) if words and words[-1].isdigit() else current * bool(words),
-                )
-            )
+            elif not words:
+                current = 0
+            given = [int(word) for word in words if word.isdigit()]
+            changes.append((match.start(), given[0] if given else current))
         return changes
 
-    def _parser(self, tokens: list[Token]) -> Parser:
-        return Parser(self.lexer, tokens, self.is_typedef, self.spans)
+    def _declarations(self, tokens: list[Token]) -> list[Node]:
+        first = tokens[0]
+        if first.type in ("ID", "TIMES") and not self.is_typedef(first.value):  # old C omits `int`
+            tokens = [Token("INT", "int", 0, 0, "", first.offset, first.offset), *tokens]
+        return Parser(self.lexer, tokens, self.is_typedef, self.spans).declarations()
 
     def _parse_head(self, chunk: Chunk) -> list[Node]:
         """A chunk, with an empty body if it is a function."""
@@ -142,7 +144,7 @@ class Unit:
             return self.parse(chunk)
         tokens = self.lexer.tokens(chunk.start, chunk.body_start + 1)
         closer = Token("RBRACE", "}", 0, 0, "", chunk.end - 1, chunk.end)
-        return self._parser([*tokens, closer]).declarations()
+        return self._declarations([*tokens, closer])
 
     def _declare(self, chunk: Chunk, strict: bool = False) -> None:
         if chunk in self._read:
@@ -172,11 +174,11 @@ class Unit:
         if name in self.directives.thread_variables:
             variable.storage = tree.Storage.THREAD_LOCAL
         for directive in self.directives.others:
-            if directive.name == "allocate" and any(
-                t.value == name for t in directive.argument or ()
-            ):
-                if alignment := clauses.check(Checker(self), directive).value("align"):
-                    variable.aligned = clauses.positive_constant(alignment, "align")
+            listed = (token.value for token in directive.argument or ())
+            if directive.name != "allocate" or name not in listed:
+                continue
+            if alignment := clauses.check(Checker(self), directive).value("align"):
+                variable.aligned = clauses.positive_constant(alignment, "align")
 
     def _declare_definition(self, chunk: Chunk, node: Node) -> None:
         if chunk in self.directives.variant_bodies:
@@ -185,6 +187,8 @@ class Unit:
         function = self.scope.names[node.decl.name]
         if not isinstance(function, tree.Function):
             raise CompileError(f"'{node.decl.name}' has a body but is no function", node.coord)
+        if self.source.marker_at(chunk.start).system and attribute(node.decl, "artificial"):
+            return  # a fortified wrapper or a CPU's intrinsic, which only the host can compile
 
         @cache
         def define() -> tree.Definition:
@@ -199,3 +203,13 @@ class Unit:
 
         function.definition, function.at = define, node.coord
         self._heads[function] = chunk
+
+
+def _alike(declared: types.Function, actual: types.Function) -> bool:
+    """Whether a hand-written prototype, such as `int strlen(char *)`, can mean that function."""
+
+    def kinds(function: types.Function) -> list[type]:
+        return [type(parameter) for parameter in function.parameters]
+
+    same_result = type(declared.result) is type(actual.result) or declared.result == types.VOID
+    return not declared.prototyped or (same_result and kinds(declared) == kinds(actual))

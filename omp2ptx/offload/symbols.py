@@ -27,12 +27,18 @@ class Symbols:
             if symbol.name == "__omp2ptx_device":  # the runtime finds it by this name
                 self._known[symbol] = symbol.name
             elif in_library and (isinstance(symbol, tree.Function) or symbol.file_scope):
-                self._known[symbol] = f"{symbol.name}$library"
+                self._known[symbol] = f"{symbol.name}$library{self._flavor(symbol)}"
             else:
                 self._known[symbol] = (
                     f"{_plain(symbol.name)}$" if symbol.external else self.fresh(symbol.name)
                 )
         return self._known[symbol]
+
+    def _flavor(self, symbol: tree.Variable | tree.Function) -> str:
+        """Units with other floating-point flags must not share a library function."""
+        settings = self._unit.settings
+        flavor = "_fast" * settings.fast_math + "_unfused" * (not settings.contract)
+        return flavor if isinstance(symbol, tree.Function) else ""
 
     def fresh(self, name: str, separator: str = "$") -> str:
         name = _plain(name)

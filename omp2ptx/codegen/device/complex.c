@@ -46,10 +46,16 @@ INLINE complex_float __omp2ptx_complex_multiplyf(complex_float a, complex_float 
     return NEEDS_RECOVERY(product) ? (complex_float)recovered_product(a, b) : product;
 }
 
+static double largest_part(complex_double z) { return fmax(fabs(RE(z)), fabs(IM(z))); }
+
 /* Smith's method, which divides by the divisor's larger part first so that nothing overflows. */
 complex_double __omp2ptx_complex_divide(complex_double a, complex_double b)
 {
     complex_double quotient;
+    if (fmax(largest_part(a), largest_part(b)) > 0x1p1022)
+        a /= 2, b /= 2;
+    else if (fmax(largest_part(a), largest_part(b)) < 0x1p-900)
+        a *= 0x1p100, b *= 0x1p100;
     if (fabs(RE(b)) >= fabs(IM(b))) {
         double ratio = IM(b) / RE(b), scale = RE(b) + IM(b) * ratio;
         quotient = COMPLEX(RE(a) + IM(a) * ratio, IM(a) - RE(a) * ratio) / scale;
@@ -89,30 +95,58 @@ PARTS(float, f)
 static complex_double times_i(complex_double z) { return COMPLEX(-IM(z), RE(z)); }
 static complex_double over_i(complex_double z) { return COMPLEX(IM(z), -RE(z)); }
 
-complex_double cexp(complex_double z)
+#define LOG_2 0.69314718055994530942
+#define HALF_PI 1.57079632679489661923
+#define NOT_A_NUMBER __builtin_nan("")
+#define EXP_OVERFLOWS 709 /* from about here on */
+#define HUGE_PART 0x1p500 /* beside it, 1 is nothing, and its square is near overflow */
+
+/* factor * exp(x) * z, which may be finite although exp(x) is not. */
+static complex_double times_exp(double factor, double x, complex_double z)
 {
-    if (IM(z) == 0)
-        return COMPLEX(exp(RE(z)), IM(z));
-    double sine, cosine;
-    sincos(IM(z), &sine, &cosine);
-    return exp(RE(z)) * COMPLEX(cosine, sine);
+    if (x <= EXP_OVERFLOWS)
+        return factor * exp(x) * z;
+    double root = exp(x / 4);
+    return z * root * factor * root * root * root;
 }
 
-complex_double clog(complex_double z)
+static complex_double unit(double angle)
 {
-    double large = fmax(fabs(RE(z)), fabs(IM(z))), small = fmin(fabs(RE(z)), fabs(IM(z)));
-    int near_one = large > 0.7 && large < 1.5;
-    return COMPLEX(near_one ? log1p((large - 1) * (large + 1) + small * small) / 2 : log(cabs(z)), carg(z));
+    double sine, cosine;
+    sincos(angle, &sine, &cosine);
+    return COMPLEX(cosine, sine);
 }
+
+complex_double cexp(complex_double z)
+{
+    double x = RE(z), y = IM(z);
+    if (y == 0)
+        return COMPLEX(exp(x), y);
+    if (__builtin_isinf(x) && !__builtin_isfinite(y))
+        return x < 0 ? 0 : COMPLEX(x, NOT_A_NUMBER);
+    return times_exp(1, x, unit(y));
+}
+
+static double log_of_size(complex_double z)
+{
+    double large = largest_part(z), small = fmin(fabs(RE(z)), fabs(IM(z)));
+    if (large > 0.7 && large < 1.5 && !__builtin_isunordered(RE(z), IM(z)))
+        return log1p((large - 1) * (large + 1) + small * small) / 2;
+    int shift = large > HUGE_PART ? -100 : large < 1 / HUGE_PART ? 100 : 0;
+    return log(cabs(z * ldexp(1, shift))) - shift * LOG_2;
+}
+
+complex_double clog(complex_double z) { return COMPLEX(log_of_size(z), carg(z)); }
 
 complex_double csqrt(complex_double z)
 {
-    if (z == 0 || __builtin_isinf(IM(z)))
-        return COMPLEX(fabs(IM(z)), IM(z));
-    double scale = cabs(z) > 1e300 ? 0.25 : 1;
-    double root = sqrt((fabs(RE(z)) * scale + cabs(z * scale)) / 2) / sqrt(scale);
-    double other = fabs(IM(z)) / (2 * root);
-    return RE(z) >= 0 ? COMPLEX(root, copysign(other, IM(z))) : COMPLEX(other, copysign(root, IM(z)));
+    double x = RE(z), y = IM(z), large = largest_part(z);
+    if (z == 0 || __builtin_isinf(y))
+        return COMPLEX(fabs(y), y);
+    double scale = large > HUGE_PART ? 0.5 : large < 1 / HUGE_PART ? 0x1p50 : 1;
+    z *= scale * scale;
+    double root = sqrt((fabs(RE(z)) + cabs(z)) / 2) / scale, other = fabs(y) / (2 * root);
+    return x >= 0 ? COMPLEX(root, copysign(other, y)) : COMPLEX(other, copysign(root, y));
 }
 
 complex_double cpow(complex_double z, complex_double w)
@@ -120,43 +154,87 @@ complex_double cpow(complex_double z, complex_double w)
     return w == 0 ? 1 : z == 0 && RE(w) > 0 ? 0 : cexp(w * clog(z));
 }
 
-complex_double csinh(complex_double z) { return COMPLEX(sinh(RE(z)) * cos(IM(z)), cosh(RE(z)) * sin(IM(z))); }
-complex_double ccosh(complex_double z) { return COMPLEX(cosh(RE(z)) * cos(IM(z)), sinh(RE(z)) * sin(IM(z))); }
+complex_double csinh(complex_double z)
+{
+    double x = RE(z), y = IM(z);
+    if (y == 0)
+        return COMPLEX(sinh(x), y);
+    if (!__builtin_isfinite(y) && (x == 0 || __builtin_isinf(x)))
+        return COMPLEX(x, NOT_A_NUMBER);
+    complex_double turn = unit(y);
+    if (fabs(x) > EXP_OVERFLOWS)
+        return times_exp(0.5, fabs(x), x < 0 ? -~turn : turn);
+    return COMPLEX(sinh(x) * RE(turn), cosh(x) * IM(turn));
+}
+
+complex_double ccosh(complex_double z)
+{
+    double x = RE(z), y = IM(z);
+    if (y == 0)
+        return COMPLEX(cosh(x), copysign(0, x) * y);
+    if (!__builtin_isfinite(y) && (x == 0 || __builtin_isinf(x)))
+        return x == 0 ? COMPLEX(NOT_A_NUMBER, 0) : COMPLEX(fabs(x), NOT_A_NUMBER);
+    complex_double turn = unit(y);
+    if (fabs(x) > EXP_OVERFLOWS)
+        return times_exp(0.5, fabs(x), x < 0 ? ~turn : turn);
+    return COMPLEX(cosh(x) * RE(turn), sinh(x) * IM(turn));
+}
 
 complex_double ctanh(complex_double z)
 {
-    double sine = sin(IM(z)), cosine = cos(IM(z));
-    if (fabs(RE(z)) > 22)
-        return COMPLEX(copysign(1, RE(z)), 4 * sine * cosine * exp(-2 * fabs(RE(z))));
-    double odd = sinh(RE(z));
-    return COMPLEX(odd * cosh(RE(z)), sine * cosine) / (odd * odd + cosine * cosine);
+    double x = RE(z), y = IM(z);
+    if (y == 0)
+        return COMPLEX(tanh(x), y);
+    if (!__builtin_isfinite(y))
+        return __builtin_isinf(x) ? copysign(1, x) : COMPLEX(x == 0 ? x : y - y, NOT_A_NUMBER);
+    complex_double turn = unit(y);
+    if (fabs(x) > 22)
+        return COMPLEX(copysign(1, x), 4 * IM(turn) * RE(turn) * exp(-2 * fabs(x)));
+    double odd = sinh(x);
+    return COMPLEX(odd * cosh(x), IM(turn) * RE(turn)) / (odd * odd + RE(turn) * RE(turn));
 }
 
 /* The inverse functions go through two square roots, as Kahan proposed, for their branch cuts. */
 complex_double casin(complex_double z)
 {
+    double x = RE(z), y = IM(z);
+    if (largest_part(z) > HUGE_PART)
+        return COMPLEX(atan2(x, fabs(y)), copysign(log_of_size(z) + LOG_2, y));
+    if (x == 0)
+        return COMPLEX(x, asinh(y));
     complex_double below = csqrt(1 - z), above = csqrt(1 + z);
-    return COMPLEX(atan2(RE(z), RE(below) * RE(above) - IM(below) * IM(above)),
+    return COMPLEX(atan2(x, RE(below) * RE(above) - IM(below) * IM(above)),
                    asinh(RE(below) * IM(above) - IM(below) * RE(above)));
-}
-
-complex_double cacos(complex_double z)
-{
-    complex_double below = csqrt(1 - z), above = csqrt(1 + z);
-    return COMPLEX(2 * atan2(RE(below), RE(above)), asinh(RE(above) * IM(below) - IM(above) * RE(below)));
 }
 
 complex_double cacosh(complex_double z)
 {
+    if (largest_part(z) > HUGE_PART)
+        return clog(z) + LOG_2;
+    if (RE(z) == 0)
+        return COMPLEX(asinh(fabs(IM(z))), copysign(HALF_PI, IM(z)));
     complex_double below = csqrt(z - 1), above = csqrt(z + 1);
-    return COMPLEX(asinh(RE(below) * RE(above) + IM(below) * IM(above)), 2 * atan2(IM(below), RE(above)));
+    return COMPLEX(asinh(RE(below) * RE(above) + IM(below) * IM(above)),
+                   2 * atan2(IM(below), RE(above)));
+}
+
+complex_double cacos(complex_double z)
+{
+    complex_double turned = cacosh(z);
+    return COMPLEX(fabs(IM(turned)), -copysign(RE(turned), IM(z)));
 }
 
 complex_double catanh(complex_double z)
 {
-    double x = fabs(RE(z)), y = IM(z);
-    return COMPLEX(copysign(log1p(4 * x / ((1 - x) * (1 - x) + y * y)) / 4, RE(z)),
-                   atan2(2 * y, (1 - x) * (1 + x) - y * y) / 2);
+    double x = fabs(RE(z)), y = IM(z), size = cabs(z / 2), real;
+    if (largest_part(z) > HUGE_PART)
+        return COMPLEX(copysign(INFINITE(z) ? 0 : x / size / size / 4, RE(z)),
+                       __builtin_isnan(y) || !INFINITE(z) && x != x ? y + x : copysign(HALF_PI, y));
+    if (x == 1 && fabs(y) < 1 / HUGE_PART)
+        real = (LOG_2 - log(fabs(y))) / 2;
+    else
+        real = x == 0 ? 0 : log1p(4 * x / ((1 - x) * (1 - x) + y * y)) / 4;
+    return COMPLEX(copysign(real, RE(z)), atan2(2 * y, (1 - x) * (1 + x) - y * y) / 2);
 }
 
 complex_double csin(complex_double z) { return over_i(csinh(times_i(z))); }

@@ -1,26 +1,6 @@
 /* The parts of the C library that make sense on a GPU. */
 
-/* ---- Output and failure ---- */
-
-int vprintf(const char *format, __builtin_va_list arguments)
-{
-    return __omp2ptx_vprintf(format, *(void **)arguments);
-}
-
-int printf(const char *format, ...)
-{
-    __builtin_va_list arguments;
-    __builtin_va_start(arguments, format);
-    return vprintf(format, arguments);
-}
-
-int puts(const char *text) { return printf("%s\n", text); }
-
-int putchar(int character)
-{
-    printf("%c", character);
-    return (unsigned char)character;
-}
+/* ---- Failure ---- */
 
 void __assert_fail(const char *condition, const char *file, unsigned line, const char *function)
 {
@@ -35,6 +15,28 @@ int abs(int x) { return x < 0 ? -x : x; }
 long labs(long x) { return x < 0 ? -x : x; }
 long long llabs(long long x) { return x < 0 ? -x : x; }
 long imaxabs(long x) { return labs(x); }
+
+#define DIVISION(name, T)                                                      \
+    struct name { T quot, rem; };                                              \
+    struct name name(T a, T b) { return (struct name){a / b, a % b}; }
+DIVISION(div, int)
+DIVISION(ldiv, long)
+DIVISION(lldiv, long long)
+DIVISION(imaxdiv, long)
+
+long atol(const char *text)
+{
+    unsigned long value = 0;
+    while (isspace(*text))
+        text++;
+    int negative = *text == '-';
+    for (text += negative || *text == '+'; isdigit(*text); text++)
+        value = 10 * value + (*text - '0');
+    return negative ? -value : value;
+}
+
+int atoi(const char *text) { return atol(text); }
+long long atoll(const char *text) { return atol(text); }
 
 int __nv_popc(unsigned) __asm__("llvm.ctpop.i32");
 long __nv_popcll(unsigned long) __asm__("llvm.ctpop.i64");
@@ -57,9 +59,16 @@ BIT_FUNCTIONS(ll, long long, ll)
 
 /* ---- Memory and strings ---- */
 
+/* Up to this size a copy is left to the optimiser, which can keep the objects in registers. */
+enum { FEW_BYTES = 32 };
+
 INLINE void *memcpy(void *target, const void *source, size_t bytes)
 {
-    __builtin_omp2ptx_copy(target, source, bytes);
+    if (bytes > FEW_BYTES && ((size_t)target | (size_t)source | bytes) % sizeof(long) == 0)
+        for (size_t i = 0; i < bytes / sizeof(long); i++)
+            ((long *)target)[i] = ((const long *)source)[i];
+    else
+        __builtin_omp2ptx_copy(target, source, bytes);
     return target;
 }
 
@@ -78,7 +87,11 @@ void *memmove(void *target, const void *source, size_t bytes)
 
 INLINE void *memset(void *target, int byte, size_t bytes)
 {
-    __builtin_omp2ptx_fill(target, (unsigned char)byte, bytes);
+    if (bytes > FEW_BYTES && ((size_t)target | bytes) % sizeof(long) == 0)
+        for (size_t i = 0; i < bytes / sizeof(long); i++)
+            ((long *)target)[i] = (unsigned char)byte * 0x0101010101010101ul;
+    else
+        __builtin_omp2ptx_fill(target, byte, bytes);
     return target;
 }
 
@@ -176,4 +189,50 @@ char *strpbrk(const char *text, const char *wanted)
 {
     text += strcspn(text, wanted);
     return *text ? (char *)text : NULL;
+}
+
+/* ---- Sorting ---- */
+
+typedef int comparison(const void *, const void *);
+
+static void swap_bytes(char *a, char *b, size_t bytes)
+{
+    while (bytes--) {
+        char kept = *a;
+        *a++ = *b, *b++ = kept;
+    }
+}
+
+static void sift_down(char *base, size_t parent, size_t count, size_t size, comparison *compare)
+{
+    for (size_t child; (child = 2 * parent + 1) < count; parent = child) {
+        child += child + 1 < count && compare(base + child * size, base + (child + 1) * size) < 0;
+        if (compare(base + parent * size, base + child * size) >= 0)
+            return;
+        swap_bytes(base + parent * size, base + child * size, size);
+    }
+}
+
+/* Heapsort, which needs no memory and no recursion. */
+void qsort(void *base, size_t count, size_t size, comparison *compare)
+{
+    for (size_t parent = count / 2; parent--;)
+        sift_down(base, parent, count, size, compare);
+    for (; count > 1; count--) {
+        swap_bytes(base, (char *)base + (count - 1) * size, size);
+        sift_down(base, 0, count - 1, size, compare);
+    }
+}
+
+void *bsearch(const void *key, const void *base, size_t count, size_t size, comparison *compare)
+{
+    for (size_t low = 0, high = count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        char *element = (char *)base + middle * size;
+        int order = compare(key, element);
+        if (order == 0)
+            return element;
+        order < 0 ? (high = middle) : (low = middle + 1);
+    }
+    return NULL;
 }

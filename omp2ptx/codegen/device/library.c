@@ -8,5 +8,7 @@
 #include "omp_api.c"
 #include "allocators.c"
 #include "libc.c"
+#include "ctype.c"
+#include "stdio.c"
 #include "math.c"
 #include "complex.c"

@@ -16,7 +16,6 @@
 #define X_Y(T) (T x, T y)
 #define X_Y_Z(T) (T x, T y, T z)
 #define X_INT(T) (T x, int y)
-#define INT_X(T) (int x, T y)
 #define X_INT_OUT(T) (T x, int *y)
 #define X_OUT(T) (T x, T *y)
 #define X_OUT_OUT(T) (T x, T *y, T *z)
@@ -51,8 +50,6 @@ UNARY(j0) UNARY(j1) UNARY(y0) UNARY(y1)
 BINARY(atan2) BINARY(hypot) BINARY(fmod) BINARY(remainder) BINARY(fdim) BINARY(nextafter)
 LIBDEVICE(ldexp, SAME, X_INT, (x, y))
 LIBDEVICE(scalbn, SAME, X_INT, (x, y))
-LIBDEVICE(jn, SAME, INT_X, (x, y))
-LIBDEVICE(yn, SAME, INT_X, (x, y))
 LIBDEVICE(frexp, SAME, X_INT_OUT, (x, y))
 LIBDEVICE(modf, SAME, X_OUT, (x, y))
 LIBDEVICE(sincos, VOID, X_OUT_OUT, (x, y, z))
@@ -88,3 +85,53 @@ LIBDEVICE(llround, LONG_LONG, X, (x))
     }
 DERIVED(double, )
 DERIVED(float, f)
+
+double __native_jn(int, double) __asm__("__nv_jn");
+double __native_yn(int, double) __asm__("__nv_yn");
+
+/* libdevice takes no negative order, and fails near zero, where the series' first term is enough. */
+double jn(int n, double x)
+{
+    double value = 1, size = fabs(x);
+    if (size < 0x1p-29)
+        for (int i = 1; i <= abs(n) && value; i++)
+            value *= size / (2.0 * i);
+    else
+        value = __native_jn(abs(n), size);
+    return n % 2 && (n < 0) != __builtin_signbit(x) ? -value : value;
+}
+
+double yn(int n, double x)
+{
+    double value = x == 0 ? -__builtin_inf() : __native_yn(abs(n), x);
+    return n < 0 && n % 2 ? -value : value;
+}
+
+float jnf(int n, float x) { return jn(n, x); }
+float ynf(int n, float x) { return yn(n, x); }
+
+/* ---- Conversions of 128-bit integers ---- */
+
+typedef unsigned __int128 wide;
+
+wide __omp2ptx_to_wide(double x)
+{
+    double size = fabs(x);
+    unsigned long high = size * 0x1p-64, low = size - high * 0x1p64;
+    wide value = (wide)high << 64 | low;
+    return x < 0 ? -value : value;
+}
+
+/* The top 64 bits round as the whole would, if the lowest also tells of any bit below it. */
+#define FROM_WIDE(T)                                                           \
+    T __omp2ptx_wide_to_##T(wide value, int is_signed)                         \
+    {                                                                          \
+        int negative = is_signed && value >> 127;                              \
+        wide size = negative ? -value : value;                                 \
+        int shift = size >> 64 ? 64 - __builtin_clzl(size >> 64) : 0;          \
+        unsigned long top = size >> shift | (size >> shift << shift != size);  \
+        T result = top * (T)(shift ? 2.0 * (1ul << shift - 1) : 1);            \
+        return negative ? -result : result;                                    \
+    }
+FROM_WIDE(float)
+FROM_WIDE(double)
