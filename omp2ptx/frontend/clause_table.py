@@ -88,7 +88,7 @@ CLAUSES = [
     *_clause("depend", _LOCATORS, f"{_DEVICE} task taskwait depobj dispatch interop", _DEPEND),
     # Data sharing
     *_clause("private", _VARIABLES, f"{_PRIVATE} simd loop pragma_tile"),
-    *_clause("firstprivate", _VARIABLES, _PRIVATE, "target teams distribute parallel for sections taskloop"),
+    *_clause("firstprivate", _VARIABLES, _PRIVATE, _PRIVATE),
     *_clause("lastprivate", _VARIABLES, f"{_LOOPS} sections", "conditional"),
     *_clause("shared", _VARIABLES, "teams parallel task taskloop"),
     *_clause("default", _KEYWORD, "teams parallel task taskloop",

@@ -279,13 +279,9 @@ def _section(checker: Checker, of: types.Type, node: syntax.Node) -> tree.Sectio
     first, count = constants.evaluate(lower), constants.evaluate(length) if length else None
     if isinstance(count, int) and count < 0:
         raise CompileError("this section's length is negative", node.coord)
-    if (
-        isinstance(of, types.Array)
-        and of.length
-        and isinstance(first, int)
-        and isinstance(count, int)
-    ):
-        if count and (first < 0 or first + count > of.length):
-            message = f"this section lies outside the array, which has {of.length} elements"
-            raise CompileError(message, node.coord)
+    room = of.length if isinstance(of, types.Array) else None
+    known = isinstance(first, int) and isinstance(count, int)
+    if room and known and count and first is not None and not 0 <= first.real <= room - count.real:
+        message = f"this section lies outside the array, which has {room} elements"
+        raise CompileError(message, node.coord)
     return tree.Section(of, lower, length, stride, at=node.coord)

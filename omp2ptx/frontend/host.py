@@ -12,7 +12,15 @@ from dataclasses import dataclass, field, replace
 from pycparser import c_ast
 
 from omp2ptx.diagnostics import CompileError
-from omp2ptx.frontend import clauses, declarations, file_directives, selectors, statements, syntax, tree
+from omp2ptx.frontend import (
+    clauses,
+    declarations,
+    file_directives,
+    selectors,
+    statements,
+    syntax,
+    tree,
+)
 from omp2ptx.frontend.clause_table import TILE_PRAGMA
 from omp2ptx.frontend.directives import Applies, Directive
 from omp2ptx.frontend.scope import Checker, Scope
@@ -102,15 +110,15 @@ def _visit(checker: Checker, node: Node, found: list[HostDirective]) -> None:
         case c_ast.Compound() | c_ast.For():
             with checker.nested():
                 _visit(checker, list(node), found)
-        case c_ast.ID():
-            symbol = checker.find(node.name) if checker.watched else None
+        case c_ast.ID(name=name, coord=Location(offset=offset)) if checker.watched:
+            symbol = checker.find(name)
             if isinstance(symbol, tree.Variable) and symbol in checker.watched:
-                checker.watched[symbol][node.coord.offset] = symbol
+                checker.watched[symbol][offset] = symbol
         case c_ast.StructRef():
             _visit(checker, node.name, found)
         case c_ast.NamedInitializer():
             _visit(checker, node.expr, found)
-        case c_ast.Node():
+        case _ if node is not None:
             _visit(checker, list(node), found)
 
 

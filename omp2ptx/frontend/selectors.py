@@ -76,8 +76,8 @@ def choose_directives(checker: Checker, directive: Directive) -> list[Match]:
             candidates.append(found)
     candidates = [*sorted(candidates, key=lambda found: -found.score), Match()]
     last = next(
-        i for i, found in enumerate(candidates) if not found.conditions + found.host_conditions
-    )  # type: ignore[operator]
+        i for i, found in enumerate(candidates) if not (found.conditions or found.host_conditions)
+    )
     return candidates[: last + 1]
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import fields, replace
-from functools import cache
 from typing import Any, TypeVar
 
 from omp2ptx.frontend import tree, types
@@ -12,9 +11,13 @@ from omp2ptx.frontend import tree, types
 AnyNode = TypeVar("AnyNode", bound=tree.Node)
 
 
-@cache
+_FIELD_NAMES: dict[type, tuple[str, ...]] = {}
+
+
 def _field_names(kind: type) -> tuple[str, ...]:
-    return tuple(member.name for member in fields(kind) if member.name not in ("at", "type"))
+    if kind not in _FIELD_NAMES:
+        _FIELD_NAMES[kind] = tuple(f.name for f in fields(kind) if f.name not in ("at", "type"))
+    return _FIELD_NAMES[kind]
 
 
 def children(node: tree.Node) -> Iterator[tree.Node]:
@@ -136,6 +139,18 @@ def escaping_variables(node: tree.Node) -> set[tree.Variable]:
         if variable in found:
             found.add(storage)
     return {variable for variable in found if variable}
+
+
+def changed_variables(node: tree.Node) -> set[tree.Variable]:
+    """The variables that the node may change, by name or through their address."""
+    return written_variables(node).keys() | escaping_variables(node)
+
+
+def constructs_in(node: tree.Node, *leaves: str) -> Iterator[tree.Construct]:
+    """The constructs at and below a node; with `leaves`, those that start with one of them."""
+    for inner in walk(node):
+        if isinstance(inner, tree.Construct) and (not leaves or inner.leaves[0] in leaves):
+            yield inner
 
 
 def has_effects(expression: tree.Node) -> bool:

@@ -68,7 +68,8 @@ def _lost_writes(unit: Unit, host: HostDirective, region: Region) -> list[Diagno
             and write.at
             and _is_read_next(unit, host, variable)
         ):
-            message = f"the host will not see this change to '{variable.name}'; add 'map(tofrom: {variable.name})' to the region"
+            name = variable.name
+            message = f"the host will not see this change to '{name}'; add 'map(tofrom: {name})'"
             found.append(warning("offload-lost-write", message, write.at))
     return found
 
@@ -80,9 +81,11 @@ def _shared_writes(root: tree.Node) -> dict[tree.Variable, tree.Node]:
     def visit(node: tree.Node, private: frozenset[tree.Variable]) -> None:
         if isinstance(node, tree.Construct):
             private |= frozenset(node.variables("private", "firstprivate"))
-        if isinstance(node, tree.Assign | tree.Update) and (variable := root_variable(node.target)):
-            if variable not in private:
-                found.setdefault(variable, node)
+        variable = (
+            root_variable(node.target) if isinstance(node, tree.Assign | tree.Update) else None
+        )
+        if variable and variable not in private:
+            found.setdefault(variable, node)
         for child in children(node):
             visit(child, private)
 
@@ -91,7 +94,7 @@ def _shared_writes(root: tree.Node) -> dict[tree.Variable, tree.Node]:
 
 
 def _is_read_next(unit: Unit, host: HostDirective, variable: tree.Variable) -> bool:
-    """Whether the function's next mention of the variable reads it. A scratch variable's does not."""
+    """Whether the function's next mention of the variable reads it, as a scratch one's won't."""
     start = host.statement.end
     end = next(chunk.end for chunk in unit.chunks if chunk.start <= start <= chunk.end)
     if not re.search(rf"\b{re.escape(variable.name)}\b", unit.source.text[start:end]):
@@ -140,6 +143,6 @@ def _unmapped_members(unit: Unit, host: HostDirective, region: Region) -> list[D
             unit.source.text
         ):
             text = printer.spell(pointer)
-            message = f"nothing maps what '{text}' points to, so the device gets a host address; add 'map({text}[0:length])'"
+            message = f"nothing maps what '{text}' points to; add 'map({text}[0:length])'"
             found[pointer.field] = warning("offload-unmapped-member", message, pointer.at)
     return list(found.values())

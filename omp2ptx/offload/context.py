@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from omp2ptx.frontend import operators, tree
+from omp2ptx.frontend import operators, tree, types
 from omp2ptx.frontend.operators import Operand
 
 if TYPE_CHECKING:
@@ -31,6 +31,24 @@ class Context:
 
     def do(self, name: str, *arguments: Operand) -> tree.Stmt:
         return tree.Evaluate(self.call(name, *arguments))
+
+    def lower(self, statement: tree.Stmt) -> tree.Stmt:
+        return self.code.lower(self, statement)
+
+    def text(self, text: str) -> tree.Expr:
+        data = text.encode("utf-8", "surrogateescape") + b"\0"
+        return tree.String(types.Array(self.code.unit.char, len(data)), data)
+
+    def place(self, node: tree.Node) -> list[Operand]:
+        """A node's file and line, as arguments."""
+        assert node.at
+        return [self.text(node.at.file), node.at.line]
+
+    def barrier(self, node: tree.Construct) -> tree.Stmt:
+        return self.do("__omp2ptx_barrier", *self.place(node))
+
+    def closing_barrier(self, node: tree.Construct) -> list[tree.Stmt]:
+        return [] if node.clause("nowait") else [self.barrier(node)]
 
     def binding(self, variables: Iterable[tree.Variable], private: bool) -> Context:
         return replace(self, is_private=self.is_private | dict.fromkeys(variables, private))

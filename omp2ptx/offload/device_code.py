@@ -56,6 +56,10 @@ class DeviceCode:
             self.kernels or self.globals or self.exported_functions or self.indirect_functions
         )
 
+    def lower(self, context: Context, statement: tree.Stmt) -> tree.Stmt:
+        """For the lowerings of single constructs, which cannot import what imports them."""
+        return lowering.lower(context, statement)
+
     def library_function(self, name: str) -> tree.Function:
         function = self.unit.library_function(name)
         assert function, f"the device library lacks '{name}'"

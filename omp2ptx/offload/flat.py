@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from omp2ptx.frontend import constants, operators, tree, types
 from omp2ptx.frontend.operators import Operand, binary, conditional, convert, temporary
-from omp2ptx.frontend.traversal import escaping_variables, same_expression, written_variables
+from omp2ptx.frontend.traversal import changed_variables, same_expression
 from omp2ptx.offload import loops, reductions, worksharing
 from omp2ptx.offload.context import Context, store, with_context
 from omp2ptx.offload.effects import Analysis, Effect, Summary
@@ -16,6 +16,7 @@ from omp2ptx.offload.privatization import Privates
 
 THREADS = 256
 _AXES = "xyz"
+_PARTIAL = (("teams", "distribute"), ("parallel", "for"))
 _UNROLL = 4  # iterations a thread takes at a time, of a single loop
 _ROWS = 8  # and of the second innermost loop of a nest
 _UNROLLABLE_NODES = 400
@@ -27,6 +28,10 @@ class FlatRegion:
     nest: loops.Nest
     summary: Summary  # of the nest's body
     reductions: list[reductions.Reduction]
+
+    @property
+    def parallel(self) -> tree.Construct | None:
+        return next((leaf for leaf in self.leaves if leaf.leaves == ("parallel",)), None)
 
     @property
     def dimensions(self) -> int:
@@ -57,49 +62,52 @@ class FlatRegion:
 
 
 def recognize(target: tree.Construct, analysis: Analysis) -> FlatRegion | str:
-    """The region as a flat one, or why it is not."""
+    """The region as a flat one, or why it is not.
+
+    A loop that is shared among teams alone, or among one team's threads, is widened to the whole
+    GPU if its code could not tell.
+    """
     chain = [target]
     while inner := inner_leaf(chain[-1], "teams", "distribute", "parallel", "for", "simd"):
         chain.append(inner)
     names, last = tuple(leaf.leaves[0] for leaf in chain[1:]), chain[-1]
-    is_loop = names == ("simd",) and is_from_loop(last)
-    widened = names in (("teams", "distribute"), ("parallel", "for")) or is_loop
-    if names != ("teams", "distribute", "parallel", "for") and not widened:
+    is_full = names == ("teams", "distribute", "parallel", "for")
+    if not (is_full or names in _PARTIAL or (names == ("simd",) and is_from_loop(last))):
         return "it is not one loop nest shared among teams and threads"
+    clauses = {clause.name for leaf in chain[1:] for clause in leaf.clauses}
     if reason := worksharing.needs_order(last):
         return reason
-    nest = worksharing.nest_of(last)
-    summary = analysis.of(nest.body)
-    clauses = {clause.name: clause for leaf in chain for clause in leaf.clauses}
-    changed = set(written_variables(nest.body)) | escaping_variables(nest.body)
-    if clauses.keys() & {"ordered", "linear"}:
+    if clauses & {"ordered", "linear"}:
         return "it has an 'ordered' or 'linear' clause"
-    can_tell = Effect.OBSERVES in summary.effects or any(
-        changed.intersection(leaf.variables("firstprivate")) for leaf in chain[1:]
-    )
-    if can_tell and clauses.keys() & {"schedule", "dist_schedule"}:
-        return "its code can tell which thread runs which iteration, so the schedule is followed exactly"
-    if widened:
-        if can_tell or summary.effects & (Effect.FORKS | Effect.SYNCHRONIZES):
-            return "its iterations use the team or can tell how they are run"
-        if clauses.keys() & {"num_teams", "num_threads"} or any(
-            leaf.clause("if") for leaf in chain[1:]
-        ):
-            return "it says how many teams or threads to use"
-        return FlatRegion(
-            chain, nest, summary, [r for leaf in chain for r in reductions.listed(leaf)]
-        )
-    reaches_team = changed.union(last.variables("lastprivate")) - set(
-        last.variables("private", "firstprivate")
-    )
-    if reaches_team.intersection(chain[1].variables("private", "firstprivate")):
+
+    nest = worksharing.nest_of(last)
+    summary, changed = analysis.of(nest.body), changed_variables(nest.body)
+    carried = changed.intersection(v for leaf in chain[1:] for v in leaf.variables("firstprivate"))
+    can_tell = Effect.OBSERVES in summary.effects or bool(carried)
+    if can_tell and clauses & {"schedule", "dist_schedule"}:
+        return "its code can tell who runs which iteration, so the schedule is followed exactly"
+    if is_full:
+        reason = _team_state(chain[1], last, changed)
+        return reason or FlatRegion(chain, nest, summary, reductions.listed(chain[1]))
+    if can_tell or summary.effects & (Effect.FORKS | Effect.SYNCHRONIZES):
+        return "its iterations use the team, or can tell how they are run"
+    if clauses & {"num_teams", "num_threads", "if"}:
+        return "it says how many teams or threads to use"
+    return FlatRegion(chain, nest, summary, [r for leaf in chain for r in reductions.listed(leaf)])
+
+
+def _team_state(
+    teams: tree.Construct, loop: tree.Construct, changed: set[tree.Variable]
+) -> str | None:
+    """What a team would need to keep for its threads, if anything."""
+    own = loop.variables("private", "firstprivate")
+    reaching = changed.union(loop.variables("lastprivate")).difference(own)
+    if reaching.intersection(teams.variables("private", "firstprivate")):
         return "its threads share a variable that is private to their team"
-    outer, inner_reductions = reductions.listed(chain[1]), reductions.listed(last)
-    if len(outer) != len(inner_reductions) or not all(
-        any(_same(a, b) for b in inner_reductions) for a in outer
-    ):
+    outer, inner = reductions.listed(teams), reductions.listed(loop)
+    if len(outer) != len(inner) or not all(any(_same(a, b) for b in inner) for a in outer):
         return "its teams and its threads do not reduce the same variables"
-    return FlatRegion(chain, nest, summary, outer)
+    return None
 
 
 def _same(a: reductions.Reduction, b: reductions.Reduction) -> bool:
@@ -156,7 +164,8 @@ class Lowered:
     ) -> tree.Stmt:
         """
         first = block * threads * batch + thread;  stride = blocks * threads * batch;
-        if (first < count) { index = first; do { ... } while (count - index > stride && (index += stride)); }
+        if (first < count)
+            do { ... } while (count - index > stride && (index += stride));
         """
         if axis < 0:
             return self._iterations(batch, indices)

@@ -8,9 +8,9 @@ from omp2ptx.diagnostics import CompileError
 from omp2ptx.frontend import constants, operators, tree, types
 from omp2ptx.frontend.operators import Operand, binary, conditional, convert, temporary
 from omp2ptx.frontend.traversal import (
+    constructs_in,
     free_variables,
     only_statement,
-    walk,
     without_conversions,
     written_variables,
 )
@@ -154,14 +154,10 @@ def canonical(loop: tree.Loop) -> CanonicalLoop:
         raise refuse("with '!=' the step must be 1 or -1")
     if isinstance(known, int) and op != "!=" and (known == 0 or (known > 0) != op.startswith("<")):
         raise refuse("its step does not lead towards its bound")
-    if change := written_variables(loop.body).get(variable):
-        if not any(
-            isinstance(n, tree.Construct) and variable in n.variables("private")
-            for n in walk(loop.body)
-        ):
-            raise CompileError(
-                f"the loop's variable '{variable.name}' must not change in its body", change.at
-            )
+    change = written_variables(loop.body).get(variable)
+    if change and not any(variable in c.variables("private") for c in constructs_in(loop.body)):
+        message = f"the loop's variable '{variable.name}' must not change in its body"
+        raise CompileError(message, change.at)
     return CanonicalLoop(variable, lower, op, bound, step, loop)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from omp2ptx.diagnostics import CompileError
-from omp2ptx.frontend import atomics, constants, operators, tree, types
+from omp2ptx.frontend import atomics, constants, operators, tree
 from omp2ptx.frontend.operators import address_of, binary
 from omp2ptx.frontend.traversal import free_variables, map_children
 from omp2ptx.offload import advice, atomic_forms, items, parallel, worksharing
@@ -28,27 +28,8 @@ def lower(context: Context, statement: tree.Stmt) -> tree.Stmt:
     return result
 
 
-def closing_barrier(context: Context, node: tree.Construct) -> list[tree.Stmt]:
-    return [] if node.clause("nowait") else [_barrier(context, node)]
-
-
-def _place(context: Context, node: tree.Construct) -> list[operators.Operand]:
-    """A construct's file and line, as arguments."""
-    assert node.at
-    return [_text(context, node.at.file), node.at.line]
-
-
-def _text(context: Context, text: str) -> tree.Expr:
-    data = text.encode("utf-8", "surrogateescape") + b"\0"
-    return tree.String(types.Array(context.code.unit.char, len(data)), data)
-
-
 def _body(context: Context, node: tree.Construct) -> tree.Stmt:
     return lower(context, node.body) if node.body else tree.Block([])
-
-
-def _barrier(context: Context, node: tree.Construct) -> tree.Stmt:
-    return context.do("__omp2ptx_barrier", *_place(context, node))
 
 
 def _is_thread(context: Context, number: operators.Operand) -> tree.Expr:
@@ -69,7 +50,7 @@ def _single(context: Context, node: tree.Construct) -> tree.Stmt:
         for variable in node.variables("copyprivate")
     ]
     return tree.Block(
-        [tree.If(_is_thread(context, 0), alone), *shared, *closing_barrier(context, node)]
+        [tree.If(_is_thread(context, 0), alone), *shared, *context.closing_barrier(node)]
     )
 
 
@@ -94,14 +75,14 @@ def _sections(context: Context, node: tree.Construct) -> tree.Stmt:
         for taker, body in zip(takers, sections, strict=True)
     ]
     finish = tree.If(takers[-1], tree.Block(privates.copy_out()))
-    ending = privates.combine_in_team() or closing_barrier(context, node)
+    ending = privates.combine_in_team() or context.closing_barrier(node)
     return tree.Block([*privates.before, privates.around(tree.Block([*run])), finish, *ending])
 
 
 def _scope(context: Context, node: tree.Construct) -> tree.Stmt:
     privates = Privates(context, node)
     privates.add_reductions()
-    ending = privates.combine_in_team() or closing_barrier(context, node)
+    ending = privates.combine_in_team() or context.closing_barrier(node)
     return tree.Block([*privates.before, privates.around(_body(privates.context, node)), *ending])
 
 
@@ -156,12 +137,12 @@ def _error(context: Context, node: tree.Construct) -> tree.Stmt:
     """One that acts at compile time has been reported with the host code."""
     if node.keyword("at") != "execution":
         return tree.Block([])
-    message = node.value("message") or _text(context, advice.ERROR_REACHED)
+    message = node.value("message") or context.text(advice.ERROR_REACHED)
     if node.keyword("severity") == "warning":
         return context.do(
-            "printf", _text(context, "%s:%d: warning: %s\n"), *_place(context, node), message
+            "printf", context.text("%s:%d: warning: %s\n"), *context.place(node), message
         )
-    return context.do("__omp2ptx_stop", message, *_place(context, node))
+    return context.do("__omp2ptx_stop", message, *context.place(node))
 
 
 def _flush(context: Context, node: tree.Construct) -> tree.Stmt:
@@ -169,10 +150,10 @@ def _flush(context: Context, node: tree.Construct) -> tree.Stmt:
 
 
 _RULES: dict[str, Callable[[Context, tree.Construct], tree.Stmt]] = {
-    "distribute": lambda context, node: worksharing.distribute(context, node),
-    "for": lambda context, node: worksharing.shared_loop(context, node),
-    "simd": lambda context, node: worksharing.in_order(context, node),
-    "parallel": lambda context, node: parallel.lower(context, node),
+    "distribute": worksharing.distribute,
+    "for": worksharing.shared_loop,
+    "simd": worksharing.in_order,
+    "parallel": parallel.lower,
     "atomic": atomic_forms.lower,
     "sections": _sections,
     "single": _single,
@@ -180,7 +161,7 @@ _RULES: dict[str, Callable[[Context, tree.Construct], tree.Stmt]] = {
     "masked": _masked,
     "scope": _scope,
     "critical": _critical,
-    "barrier": _barrier,
+    "barrier": Context.barrier,
     "flush": _flush,
     "task": lambda context, node: _as_task(context, node, _task),
     "taskloop": lambda context, node: _as_task(context, node, worksharing.in_order),

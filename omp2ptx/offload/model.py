@@ -35,6 +35,7 @@ class Routine:
     team_variables: frozenset[tree.Variable] = frozenset()  # locals that live in shared memory
     unaliased: frozenset[tree.Variable] = frozenset()  # parameters
     max_threads: int | None = None
+    resident_blocks: int | None = None  # that its registers should leave room for
 
     @cached_property
     def allocated_on_entry(self) -> list[tree.Variable]:
@@ -90,6 +91,7 @@ class Shape(Enum):
     TEAM = auto()
     LEAGUE = auto()
     FLAT = auto()
+    TILES = auto()
 
 
 @dataclass(eq=False)
@@ -101,6 +103,7 @@ class Variant:
     guards: tuple[str, ...] = ()  # names of OMP2PTX_GUARD_* flags
     per_thread: tuple[int, ...] = (1, 1, 1)
     dimensions: int = 1
+    block_cost: int = 0
 
 
 @dataclass(eq=False)

@@ -8,7 +8,6 @@ from omp2ptx.frontend import operators, tree, types
 from omp2ptx.frontend.layout import struct_of
 from omp2ptx.frontend.operators import address_of, convert, temporary
 from omp2ptx.frontend.traversal import escaping_variables, free_variables, written_variables
-from omp2ptx.offload import lowering
 from omp2ptx.offload.context import Context, bound, store, with_context
 from omp2ptx.offload.leaves import inner_leaf
 from omp2ptx.offload.model import Routine
@@ -35,7 +34,7 @@ def lower(context: Context, node: tree.Construct) -> tree.Stmt:
     body = tree.Block(
         [
             *privates.before,
-            privates.around(lowering.lower(privates.context, source)),
+            privates.around(privates.context.lower(source)),
             *privates.combine_in_team(),
         ]
     )

@@ -34,7 +34,7 @@ class Reduction:
             anchor.pointer.variable if isinstance(anchor.pointer, tree.Name) else anchor.variable
         )
         if variable is None or anchor.container:
-            message = f"'{self.item.text}' cannot be reduced: only a variable, or an element or section of one, can"
+            message = f"'{self.item.text}' cannot be reduced: only variables and array sections can"
             raise CompileError(message, self.item.at)
         if any(section.stride or section.length is None for section in self.item.sections):
             raise CompileError(
@@ -276,7 +276,7 @@ class League:
         source: tree.Expr,
         fresh: bool,
     ) -> tree.Stmt:
-        """Folds the large copy `source`, for each value of `which`; the threads share the elements."""
+        """Folds the large copy `source` for each value of `which`. Threads share the elements."""
         call = self.context.call
 
         def fold(index: Operand) -> list[tree.Stmt]:
@@ -296,7 +296,7 @@ def _total_bytes(reductions: list[Reduction]) -> tree.Expr:
     for reduction in reductions:
         if reduction.element.alignment > _SCRATCH_ALIGNMENT:
             raise CompileError(
-                f"a type aligned to more than {_SCRATCH_ALIGNMENT} bytes cannot be reduced across teams",
+                f"teams cannot reduce a type aligned to more than {_SCRATCH_ALIGNMENT} bytes",
                 reduction.item.at,
             )
         padded = binary("+", items.byte_count(reduction.item), _SCRATCH_ALIGNMENT)  # never empty

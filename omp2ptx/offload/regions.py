@@ -3,354 +3,205 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial
 
 from omp2ptx.diagnostics import CompileError
-from omp2ptx.frontend import constants, tree, types
-from omp2ptx.frontend.operators import binary, conditional, convert
+from omp2ptx.frontend import tree, types
 from omp2ptx.frontend.traversal import (
+    changed_variables,
+    constructs_in,
     escaping_variables,
     free_variables,
-    has_effects,
-    walk,
-    written_variables,
 )
-from omp2ptx.offload import (
-    captures,
-    flat,
-    items,
-    leaves,
-    reductions,
-    structure,
-    team_kernel,
-    worksharing,
-)
+from omp2ptx.offload import captures, flat, items, leaves, reductions, structure, team_kernel
 from omp2ptx.offload.context import Context
 from omp2ptx.offload.device_code import DeviceCode
 from omp2ptx.offload.effects import Effect
-from omp2ptx.offload.leaves import inner_leaf
-from omp2ptx.offload.model import Capture, Launch, Passing, Region, Routine, Shape, Variant
+from omp2ptx.offload.launch_shape import LaunchShape
+from omp2ptx.offload.model import Capture, Passing, Region, Routine, Shape, Variant
 from omp2ptx.offload.privatization import Privates
 
-_TEAM_THREADS = 128
-_MAX_THREADS = 1024
+_SINGLY = (1, 1, 1)
 
 
 def plan(code: DeviceCode, construct: tree.Construct, function: str) -> Region:
     structure.check(construct)
     target = leaves.expand(construct, code.analysis)
     assert isinstance(target, tree.Construct)
-    return _Planner(code, target, function).region
+    return _Planner(code, target, function).plan()
 
 
 class _Planner:
     def __init__(self, code: DeviceCode, target: tree.Construct, function: str) -> None:
         assert target.body
         self.code, self.target, self.function = code, target, function
-        self.teams = inner_leaf(target, "teams")
-        for node in walk(target.body):
-            if (
-                isinstance(node, tree.Construct)
-                and node.leaves == ("teams",)
-                and node is not self.teams
-            ):
-                raise CompileError(
-                    "'teams' must be the only statement of its 'target' construct", node.at
-                )
-        self.effects = code.analysis.of(target.body).effects
-        self.data = captures.plan(code, target)
-        self.region = Region(self.data.mappings, [], self._launch_limits(), [])
-        shape = flat.recognize(target, code.analysis)
-        if isinstance(shape, flat.FlatRegion) and not self._limit_threads(
-            [shape.leaves[-2]], required=False
-        ):
-            shape = "only the device can compute its number of threads"
-        if self.teams or isinstance(shape, flat.FlatRegion):
-            self._share_changing_scalars()
-        if isinstance(shape, flat.FlatRegion):
-            self._plan_flat(shape)
-        else:
-            self._plan_teams(shape)
+        self.body = target.body
+        self.teams = leaves.inner_leaf(target, "teams")
+        self.summary = code.analysis.of(self.body)
+        self.data = captures.DataPlan(code, target)
+        self.shape = LaunchShape(self.data)
+        self.launch = self.shape.launch
+        self.region = Region(self.data.mappings, [], self.launch, [])
 
-    # ---- Data ----
+    def plan(self) -> Region:
+        for node in constructs_in(self.body, "teams"):
+            if node is not self.teams:
+                message = "'teams' must be the only statement of its 'target' construct"
+                raise CompileError(message, node.at)
+        found = flat.recognize(self.target, self.code.analysis)
+        if isinstance(found, str):
+            self._plan_teams(why_not_flat=found)
+        elif found.parallel and not self.shape.fit_block(found.parallel):
+            self._plan_teams(why_not_flat="only the device can compute its number of threads")
+        else:
+            self._plan_flat(found)
+        return self.region
+
+    # ---- What both kinds of kernel need ----
 
     def _share_changing_scalars(self) -> None:
         """A scalar passed by value has a copy in each thread or team. That is what a racing program
         might see anyway; but where they synchronise or reduce, they need the one copy."""
-        assert self.target.body
-        constructs = [node for node in walk(self.target.body) if isinstance(node, tree.Construct)]
-        shared = {
-            v
-            for c in constructs
-            for v in c.variables("reduction", "lastprivate")
-            if c is self.teams or not self.teams
-        }
-        if self.effects & (Effect.ATOMIC | Effect.SYNCHRONIZES):
-            shared |= escaping_variables(self.target.body) | set(
-                written_variables(self.target.body)
-            )
-        for variable, capture in self.data.captures.items():
-            if (
-                capture.passing is Passing.VALUE
-                and variable in shared
-                and not isinstance(variable.type, types.Pointer)
-            ):
+        reducing = [self.teams] if self.teams else constructs_in(self.body)
+        shared = {v for node in reducing for v in node.variables("reduction", "lastprivate")}
+        if self.summary.effects & (Effect.ATOMIC | Effect.SYNCHRONIZES):
+            shared |= changed_variables(self.body)
+        for variable in shared & self.data.captures.keys():
+            capture = self.data.captures[variable]
+            if capture.passing is Passing.VALUE and not isinstance(variable.type, types.Pointer):
                 capture.passing, capture.by_address, capture.written = Passing.COPY, True, True
 
-    def _start(
-        self, listed: list[reductions.Reduction], is_flat: bool
-    ) -> tuple[Privates, reductions.League]:
-        assert self.target.body
+    def _target_privates(self) -> Privates:
         found = self.data.captures
-        copied = {
-            variable for variable, capture in found.items() if capture.passing is Passing.COPY
-        }
+        copied = {v for v, capture in found.items() if capture.passing is Passing.COPY}
         context = Context(
             self.code,
             self.function,
-            f"the target region in '{self.function}'",
-            frozenset(escaping_variables(self.target.body) | copied),
-            {
-                variable: not capture.by_address or variable in copied
-                for variable, capture in found.items()
-            },
+            description=f"the target region in '{self.function}'",
+            escaping=frozenset(escaping_variables(self.body) | copied),
+            is_private={v: not capture.by_address or v in copied for v, capture in found.items()},
         )
-        own = [
-            c for c in self.target.clauses if c.name in ("private", "allocate", "uses_allocators")
-        ]
-        privates = Privates(
-            context,
-            replace(self.target, clauses=[*own, items.clause_of("private", self.data.private)]),
-        )
-        league = reductions.League(privates.context, listed, self.region.host_values, is_flat)
-        for declaration in self.region.host_values:
-            found[declaration.variable] = Capture(
-                declaration.variable, Passing.VALUE, False, written=False
-            )
-        self.region.launch.scratch_per_team, self.region.launch.scratch_per_thread = (
-            league.per_team,
-            league.per_thread,
-        )
-        return privates, league
+        own = ("private", "allocate", "uses_allocators")
+        clauses = [clause for clause in self.target.clauses if clause.name in own]
+        clauses.append(items.clause_of("private", self.data.private))
+        return Privates(context, replace(self.target, clauses=clauses))
 
-    def _parameters(self, bodies: list[tree.Stmt]) -> dict[Capture, tree.Variable]:
+    def _league(
+        self, context: Context, listed: list[reductions.Reduction], is_flat: bool
+    ) -> reductions.League:
+        league = reductions.League(context, listed, self.region.host_values, is_flat)
+        for variable in (declaration.variable for declaration in self.region.host_values):
+            self.data.captures[variable] = Capture(variable, Passing.VALUE, False, written=False)
+        self.launch.scratch_per_team = league.per_team
+        self.launch.scratch_per_thread = league.per_thread
+        return league
+
+    def _parameters(self, *bodies: tree.Stmt) -> dict[Capture, tree.Variable]:
         self.data.keep_only({variable for body in bodies for variable in free_variables(body)})
         self.region.captures = list(self.data.captures.values())
         return {capture: captures.parameter_for(capture) for capture in self.region.captures}
 
-    def _kernel(
-        self,
-        parameters: list[tree.Variable],
-        league: reductions.League,
-        body: tree.Stmt,
-        suffix: str = "",
-    ) -> tuple[str, Routine]:
+    def _add_variant(
+        self, parameters: list[tree.Variable], league: reductions.League, body: tree.Stmt
+    ) -> Variant:
+        """A variant with one thread, for the caller to reshape."""
         at, context = self.target.at, league.context
-        symbol = self.code.symbols.fresh(f"{self.function}_l{at.line if at else 0}{suffix}", "_")
         listed = parameters + [league.scratch] * bool(league.reductions)
         kernel = Routine(context.name, context.description, at, listed, body, is_kernel=True)
-        self.code.kernels[symbol] = kernel
-        return symbol, kernel
+        kernel.max_threads = self.shape.constant_block()
+        name = f"{self.function}_l{at.line if at else 0}{'_any' * bool(self.launch.variants)}"
+        variant = Variant(self.code.symbols.fresh(name, "_"), kernel, Shape.TEAM, threads=1)
+        self.code.kernels[variant.symbol] = kernel
+        self.launch.variants.append(variant)
+        return variant
 
-    # ---- What the host can compute ----
+    def _may_alias_unseen(self) -> bool:
+        """Whether distinct arguments are not enough to let the compiler reorder accesses."""
+        by_value = {v for v, capture in self.data.captures.items() if not capture.by_address}
+        in_memory = (self.summary.statics.keys() | self.data.captures.keys()) - by_value
+        # LLVM would also move accesses through a noalias pointer past a lock or a fence.
+        hidden = self.summary.effects & (Effect.HIDDEN_POINTERS | Effect.SYNCHRONIZES)
+        return bool(hidden) or any(isinstance(v.type, types.Pointer) for v in in_memory)
 
-    def _same_on_host(self, value: tree.Expr) -> bool:
-        by_value = {
-            v
-            for v, c in self.data.captures.items()
-            if c.passing is Passing.VALUE and v not in self._changed
-        }
-        reads_memory = any(isinstance(node, tree.Deref) for node in walk(value))
-        return (
-            not has_effects(value)
-            and not reads_memory
-            and by_value.issuperset(free_variables(value))
+    # ---- Flat kernels ----
+
+    def _plan_flat(self, found: flat.FlatRegion) -> None:
+        self._share_changing_scalars()
+        privates = self._target_privates()
+        league = self._league(privates.context, found.reductions, is_flat=True)
+        lowered = flat.Lowered(privates.context, found, league)
+        own_block = self.launch.thread_limit is None and self.launch.num_threads is None
+        batch = found.batch if own_block or found.dimensions > 1 else _SINGLY
+        fast, plain = (
+            tree.Block([*privates.before, privates.around(lowered.statement(each))])
+            for each in (batch, _SINGLY)
         )
-
-    @property
-    def _changed(self) -> set[tree.Variable]:
-        assert self.target.body
-        return escaping_variables(self.target.body) | set(written_variables(self.target.body))
-
-    def _hint(self, count: tree.Expr) -> tree.Expr | None:
-        """A trip count for the launch's shape. A stale one costs time, but must not fault."""
-        divisors = [
-            node.right for node in walk(count) if isinstance(node, tree.Binary) and node.op in "/%"
-        ]
-        safe = not has_effects(count) and not any(
-            isinstance(node, tree.Deref) for node in walk(count)
-        )
-        on_host = all(
-            v in self.data.captures or v in self.code.globals for v in free_variables(count)
-        )
-        return count if safe and on_host and all(map(self._same_on_host, divisors)) else None
-
-    def _launch_limits(self) -> Launch:
-        launch = Launch(num_teams=self.teams.value("num_teams") if self.teams else None)
-        condition = self.teams.clause("if") if self.teams else None
-        if condition:
-            launch.num_teams = conditional(condition.values[0], launch.num_teams or 0, 1)
-        limits = (leaf.value("thread_limit") for leaf in (self.teams, self.target) if leaf)
-        launch.thread_limit = next((limit for limit in limits if limit), None)
-        return launch
-
-    def _limit_threads(self, parallels: list[tree.Construct], required: bool) -> bool:
-        """Sizes the block for the largest of these regions, if the host can compute them all."""
-        sizes = []
-        for node in parallels:
-            size, condition = node.value("num_threads"), node.clause("if")
-            if node.leaves == ("parallel",) and condition and not required:
-                size = conditional(condition.values[0], size or 0, 1)
-            sizes.append(size)
-        if not all(self._same_on_host(size) for size in sizes if size) or (
-            required and not all(sizes)
-        ):
-            return False
-        known = [size for size in sizes if size]
-        if known:
-            self.region.launch.num_threads = reduce(
-                lambda a, b: conditional(binary(">", a, b), a, b), known
-            )
-        return True
-
-    # ---- Kernels ----
-
-    def _plan_flat(self, shape: flat.FlatRegion) -> None:
-        launch = self.region.launch
-        privates, league = self._start(shape.reductions, is_flat=True)
-        lowered = flat.Lowered(privates.context, shape, league)
-        fixed_block = launch.thread_limit is None and launch.num_threads is None
-        batch = shape.batch if fixed_block or shape.dimensions > 1 else (1, 1, 1)
-        bodies = [
-            tree.Block([*privates.before, privates.around(lowered.statement(b))])
-            for b in (batch, (1, 1, 1))
-        ]
-        parameters = self._parameters(bodies)
+        parameters = self._parameters(fast, plain)
         pointers = frozenset(p for p in parameters.values() if p.type == types.VOID_POINTER)
-        # LLVM would move accesses through a noalias pointer past a lock or a fence.
-        hides = self.effects & (Effect.HIDDEN_POINTERS | Effect.SYNCHRONIZES) or any(
-            isinstance(variable.type, types.Pointer)
-            and (variable not in self.data.captures or self.data.captures[variable].by_address)
-            for variable in [*self.code.analysis.of(self.target).statics, *self.data.captures]
-        )
-        unaliased = frozenset() if hides else pointers
-        guards = ("NO_ALIAS",) * bool(unaliased) + ("FULL_BLOCKS",) * (batch != (1, 1, 1))
-        if batch[0] == 1 and batch != (1, 1, 1) and not fixed_block:
-            guards = tuple(guard for guard in guards if guard != "FULL_BLOCKS")
-        for body, own_guards in zip(bodies, (guards, ()), strict=True):
-            is_fast = body is bodies[0]
-            if is_fast and not guards:
-                continue
-            symbol, kernel = self._kernel(
-                [*parameters.values()],
-                league,
-                captures.bind_parameters(parameters, body),
-                "" if is_fast or not guards else "_any",
-            )
-            kernel.unaliased = unaliased if is_fast else frozenset()
-            kernel.max_threads = (
-                flat.THREADS if "FULL_BLOCKS" in own_guards else self._constant_block()
-            )
-            launch.variants.append(
-                Variant(
-                    symbol,
-                    kernel,
-                    Shape.FLAT,
-                    flat.THREADS,
-                    own_guards,
-                    batch if is_fast else (1, 1, 1),
-                    shape.dimensions,
-                )
-            )
-        launch.trips = [self._hint(count) for count in shape.trip_counts()]
+        unaliased = frozenset() if self._may_alias_unseen() else pointers
 
-        names = ", ".join(f"'{loop.variable.name}'" for loop in shape.nest.loops)
-        lines = self.region.explanation
-        lines.append(f"a flat kernel: every thread of the GPU takes iterations of {names}")
-        if not shape.nest.is_whole:
-            lines.append(
-                "the other collapsed loops are not rectangular or not perfectly nested, and run in order"
-            )
-        if unaliased:
-            lines.append(
-                "a variant without aliasing is chosen at launch if the arrays are distinct"
-            )
-        elif pointers:
-            lines.append(
-                "the arrays may alias, as it follows pointers held in memory or calls code in another file"
-            )
-        if batch != (1, 1, 1):
-            lines.append(f"in a large launch each thread takes {max(batch)} iterations at a time")
-        if None in launch.trips:
-            lines.append("only the device knows the trip count, so a fixed grid strides over it")
+        def add(body: tree.Stmt) -> Variant:
+            bound = captures.bind_parameters(parameters, body)
+            variant = self._add_variant([*parameters.values()], league, bound)
+            variant.shape, variant.dimensions = Shape.FLAT, found.dimensions
+            variant.threads = flat.THREADS
+            return variant
+
+        needs_full_blocks = own_block and batch != _SINGLY
+        if unaliased or needs_full_blocks:
+            variant = add(fast)
+            variant.per_thread, variant.kernel.unaliased = batch, unaliased
+            variant.guards = ("NO_ALIAS",) * bool(unaliased) + ("FULL_BLOCKS",) * needs_full_blocks
+            if needs_full_blocks:
+                variant.kernel.max_threads = flat.THREADS
+        add(plain)
+        self.launch.trips = [self.shape.hint(count) for count in found.trip_counts()]
+        self._explain_flat(found, bool(pointers))
+
+    def _explain_flat(self, found: flat.FlatRegion, has_pointers: bool) -> None:
+        first = self.launch.variants[0]
+        names = ", ".join(f"'{loop.variable.name}'" for loop in found.nest.loops)
+        distinct, batch = "NO_ALIAS" in first.guards, max(first.per_thread)
+        lines = {
+            f"a flat kernel: every thread of the GPU takes iterations of {names}": True,
+            "the other collapsed loops, being imperfect or not rectangular, run in order": (
+                not found.nest.is_whole
+            ),
+            "a variant without aliasing is chosen at launch if the arrays are distinct": distinct,
+            "the arrays may alias: it follows pointers in memory, locks, or calls unknown code": (
+                has_pointers and not distinct
+            ),
+            f"in a large launch each thread takes {batch} iterations at a time": batch > 1,
+            "only the device knows the trip count, so a fixed grid strides over it": (
+                None in self.launch.trips
+            ),
+        }
+        self.region.explanation += [line for line, holds in lines.items() if holds]
+
+    # ---- Team kernels ----
 
     def _plan_teams(self, why_not_flat: str) -> None:
-        assert self.target.body
-        launch = self.region.launch
-        privates, league = self._start(
-            reductions.listed(self.teams) if self.teams else [], is_flat=False
-        )
+        if self.teams:
+            self._share_changing_scalars()
+        effects, privates = self.summary.effects, self._target_privates()
+        listed = reductions.listed(self.teams) if self.teams else []
+        league = self._league(privates.context, listed, is_flat=False)
+        unseen = bool(effects & (Effect.CALLEE_FORKS | Effect.SIZES_TEAM))
+        parallels = list(constructs_in(self.body, "parallel"))
+        threads = self.shape.team_threads(parallels, are_all=not unseen)
+
         lowered = team_kernel.lower(privates.context, self.target, league)
         lowered.main = tree.Block([*privates.before, privates.around(lowered.main)])
-        parameters = self._parameters([lowered.main, lowered.ending])
+        parameters = self._parameters(lowered.main, lowered.ending)
         bind = partial(captures.bind_parameters, parameters)
-        body, exposed = team_kernel.assemble(privates.context, lowered, self.effects, bind)
+        body, exposed = team_kernel.assemble(privates.context, lowered, effects, bind)
+        variant = self._add_variant([*parameters.values()], league, body)
+        variant.kernel.exposed = exposed
+        variant.kernel.team_variables = team_kernel.in_shared_memory(exposed)
+        variant.shape = Shape.LEAGUE if self.teams else Shape.TEAM
+        variant.threads = threads if parallels or unseen else 1
+        self.launch.trips = [self.shape.league_size()]
 
-        forks = bool(lowered.bodies) or bool(
-            self.effects & (Effect.CALLEE_FORKS | Effect.SIZES_TEAM)
-        )
-        parallels = [
-            n
-            for n in walk(self.target.body)
-            if isinstance(n, tree.Construct) and n.leaves == ("parallel",)
-        ]
-        threads = _TEAM_THREADS if forks else 1
-        if self.effects & (Effect.CALLEE_FORKS | Effect.SIZES_TEAM) or not self._limit_threads(
-            parallels, required=True
-        ):
-            asked = [
-                constants.evaluate(size)
-                for node in parallels
-                if (size := node.value("num_threads"))
-            ]
-            threads = max(
-                [threads, *(min(size, _MAX_THREADS) for size in asked if isinstance(size, int))]
-            )
-        symbol, kernel = self._kernel([*parameters.values()], league, body)
-        kernel.exposed, kernel.team_variables = exposed, team_kernel.in_shared_memory(exposed)
-        kernel.max_threads = self._constant_block()
-        launch.variants.append(
-            Variant(symbol, kernel, Shape.LEAGUE if self.teams else Shape.TEAM, threads)
-        )
-        launch.trips = [self._league_size()]
-
-        teams = "each of many teams" if self.teams else "one team"
-        how = f"one thread of {teams} runs it" + (
-            ", and wakes the others for each parallel region" if forks else ""
-        )
-        self.region.explanation += [
-            f"a team kernel: {how}",
-            f"not a flat kernel, as {why_not_flat}",
-        ]
-
-    def _constant_block(self) -> int | None:
-        """Telling ptxas of a block size that clauses fix keeps its registers within reach of it."""
-        launch = self.region.launch
-        sizes = [
-            constants.evaluate(size) for size in (launch.thread_limit, launch.num_threads) if size
-        ]
-        if sizes and all(isinstance(size, int) and size > 0 for size in sizes):
-            return min(_MAX_THREADS, *(size for size in sizes if isinstance(size, int)))
-        return None
-
-    def _league_size(self) -> tree.Expr | None:
-        distribute = inner_leaf(self.teams, "distribute") if self.teams else None
-        if not distribute:
-            return None
-        parallel = inner_leaf(distribute, "parallel")
-        shared = (inner_leaf(parallel, "for") if parallel else None) or distribute
-        counts = [
-            convert(loop.trip_count(), types.LONG) for loop in worksharing.nest_of(shared).loops
-        ]
-        total = reduce(lambda a, b: binary("*", a, b), counts)
-        return self._hint(binary("+", binary("/", total, _TEAM_THREADS), 1) if parallel else total)
+        how = f"one thread of {'each of many teams' if self.teams else 'one team'} runs it"
+        how += ", and wakes the others for each parallel region" * (variant.threads > 1)
+        self.region.explanation += [f"a team kernel: {how}", f"not flat, as {why_not_flat}"]

@@ -1,4 +1,4 @@
-"""The general kernel: thread 0 of each team runs the region, and wakes the others for `parallel`."""
+"""The general kernel: each team's thread 0 runs the region, and wakes the rest for `parallel`."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from omp2ptx.frontend import operators, tree, types
 from omp2ptx.frontend.operators import binary, convert, temporary
 from omp2ptx.frontend.traversal import escaping_variables, walk
-from omp2ptx.offload import lowering, parallel, reductions
+from omp2ptx.offload import parallel, reductions
 from omp2ptx.offload.context import Context, with_context
 from omp2ptx.offload.effects import Effect
 from omp2ptx.offload.leaves import inner_leaf
@@ -30,7 +30,7 @@ def lower(context: Context, target: tree.Construct, league: reductions.League) -
     teams = inner_leaf(target, "teams")
     if not teams:
         assert target.body
-        return Lowered(lowering.lower(context, target.body), tree.Block([]), bodies)
+        return Lowered(context.lower(target.body), tree.Block([]), bodies)
     assert teams.body
     privates = Privates(context, teams)
     for reduction in league.reductions:
@@ -38,7 +38,7 @@ def lower(context: Context, target: tree.Construct, league: reductions.League) -
             reduction,
             reduction.new_copy(privates.before) if reduction.is_small else league.record(reduction),
         )
-    body = privates.around(lowering.lower(privates.context, teams.body))
+    body = privates.around(privates.context.lower(teams.body))
     publish = [
         r.copy(league.record(r), copy) for r, copy in privates.partials.items() if r.is_small
     ]

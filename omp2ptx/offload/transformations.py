@@ -22,10 +22,10 @@ def apply(construct: tree.Construct) -> tree.Stmt:
     (name,) = construct.leaves
     numbers = [clauses.positive_constant(v, c.name) for c in construct.clauses for v in c.values]
     if name == "unroll":
-        loop = only_statement(construct.body)
-        if not isinstance(loop, tree.Loop):
+        unrolled = only_statement(construct.body)
+        if not isinstance(unrolled, tree.Loop):
             raise CompileError("this directive needs a 'for' loop after it", construct.at)
-        return replace(loop, unroll=numbers[0] if numbers else 0)
+        return replace(unrolled, unroll=numbers[0] if numbers else 0)
     if name == "tile" and not numbers:
         raise CompileError("'#pragma omp tile' needs a 'sizes' clause", construct.at)
     if name == "interchange":

@@ -9,7 +9,7 @@ from omp2ptx.diagnostics import CompileError
 from omp2ptx.frontend import constants, operators, tree, types
 from omp2ptx.frontend.operators import Operand, binary, conditional, convert, temporary
 from omp2ptx.frontend.traversal import only_statement
-from omp2ptx.offload import loops, lowering
+from omp2ptx.offload import loops
 from omp2ptx.offload.context import Chunk, Context, store, with_context
 from omp2ptx.offload.leaves import inner_leaf, is_from_loop
 from omp2ptx.offload.privatization import Privates
@@ -32,7 +32,7 @@ def nest_of(construct: tree.Construct) -> loops.Nest:
 
 def loop_body(context: Context, construct: tree.Construct, nest: loops.Nest) -> tree.Stmt:
     """To a function that it calls, an iteration of a `loop` is a team of one."""
-    body = lowering.lower(context, nest.body)
+    body = context.lower(nest.body)
     if is_from_loop(construct) and construct.leaves == ("for",):
         return with_context(context.call("__omp2ptx_serial_context"), body)
     return body
@@ -44,9 +44,7 @@ def distribute(context: Context, node: tree.Construct) -> tree.Stmt:
     inner = (inner_leaf(parallel, "for") if parallel else None) or node
     if needs_order(inner):
         whole = (
-            lowering.lower(replace(context, chunk=None), parallel)
-            if parallel
-            else in_order(context, node)
+            replace(context, chunk=None).lower(parallel) if parallel else in_order(context, node)
         )
         return tree.If(binary("==", team, 0), whole)
     before: list[tree.Stmt] = []
@@ -68,7 +66,7 @@ def distribute(context: Context, node: tree.Construct) -> tree.Stmt:
         given = Chunk(
             temporary(limits, "first", first, types.SIZE), temporary(limits, "end", end, types.SIZE)
         )
-        return tree.Block([*limits, lowering.lower(replace(context, chunk=given), parallel)])
+        return tree.Block([*limits, replace(context, chunk=given).lower(parallel)])
 
     return tree.Block([*before, _deal(context, 0, space.total, chunk, team, teams, run)])
 
@@ -79,14 +77,14 @@ def shared_loop(context: Context, node: tree.Construct) -> tree.Stmt:
     if needs_order(node):
         alone = tree.If(binary("==", thread, 0), in_order(context, node))
         return tree.Block(
-            [context.do("__omp2ptx_synchronize"), alone, *lowering.closing_barrier(context, node)]
+            [context.do("__omp2ptx_synchronize"), alone, *context.closing_barrier(node)]
         )
     before: list[tree.Stmt] = []
     space = _Space(nest_of(node), before)
     first, end = (given.first, given.end) if given else (0, space.total)
     schedule = node.clause("schedule")
     kind = schedule.keyword if schedule else None
-    # Neighbouring threads take neighbouring iterations unless told otherwise, so that loads coalesce.
+    # Unless told otherwise, neighbouring threads take neighbouring iterations: loads coalesce.
     chunk = schedule.values[0] if schedule and schedule.values else None if kind == "static" else 1
     ordered = node.clause("ordered") is not None
 
@@ -101,7 +99,7 @@ def shared_loop(context: Context, node: tree.Construct) -> tree.Stmt:
         privates.before.append(context.do("__omp2ptx_synchronize"))
     shared = _share(privates, space, deal)
     return tree.Block(
-        [*before, shared, *(privates.combine_in_team() or lowering.closing_barrier(context, node))]
+        [*before, shared, *(privates.combine_in_team() or context.closing_barrier(node))]
     )
 
 
@@ -118,7 +116,7 @@ def in_order(context: Context, node: tree.Construct) -> tree.Stmt:
         space = _Space(nest_of(node), before)
         shared = _share(privates, space, lambda run: run(0, space.total))
         return tree.Block([*before, shared, privates.combine_alone()])
-    body = lowering.lower(privates.context, _scan_in_order(node.body) if is_scan else node.body)
+    body = privates.context.lower(_scan_in_order(node.body) if is_scan else node.body)
     return tree.Block(
         [*privates.before, privates.around(body), *privates.copy_out(), privates.combine_alone()]
     )

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 
 from omp2ptx.diagnostics import CompileError
 from omp2ptx.frontend import operators, tree, types
 from omp2ptx.frontend.host import HostDirective
 from omp2ptx.frontend.printer import Printer, quote
-from omp2ptx.offload import captures, items
+from omp2ptx.offload import items
+from omp2ptx.offload.mappings import explicit, pointer_storage
 from omp2ptx.offload.model import Capture, Mapping, Passing, Region, Variant
-from omp2ptx.offload.shim.lists import ListWriter
+from omp2ptx.offload.shim import dependences
+from omp2ptx.offload.shim.maps import MapWriter
 
 _KINDS = {
     "target data": "DATA",
@@ -24,15 +25,6 @@ _KINDS = {
 def site(host: HostDirective, name: str) -> str:
     fields = f"{quote(host.at.file)}, {quote(host.function)}, {host.at.line}"
     return f"static const struct omp2ptx_site {name} = {{{fields}}};\n"
-
-
-def host_dependences(construct: tree.Construct, waits: bool) -> str | None:
-    """The `depend` clauses as every host compiler takes them; None if they name all memory."""
-    clauses = [clause for clause in construct.clauses if clause.name == "depend"]
-    if any("all memory" in clause.modifiers for clause in clauses):
-        return None
-    sets = r"\b(mutex)?inoutset(?=\s*:)" if waits else r"\binoutset(?=\s*:)"
-    return " ".join(re.sub(sets, "inout", clause.text, count=1) for clause in clauses)
 
 
 @dataclass
@@ -68,7 +60,7 @@ class ConstructWriter:
         return self._placed(task) + text if reductions else text
 
     def stand_alone(self) -> str:
-        mappings = captures.explicit_mappings(self.construct)
+        mappings = explicit(self.construct)
         if not mappings:
             wanted = "'to' or 'from'" if self.directive == "target update" else "'map'"
             raise CompileError(f"'{self.directive}' needs a {wanted} clause", self.construct.at)
@@ -83,8 +75,8 @@ class ConstructWriter:
         if not any(clause.name.startswith(("map", "use_device")) for clause in construct.clauses):
             message = "'target data' needs a 'map', 'use_device_ptr' or 'use_device_addr' clause"
             raise CompileError(message, construct.at)
-        mappings = captures.explicit_mappings(construct)
-        mappings += captures.pointer_storage(mappings, through_pointers_only=True)
+        mappings = explicit(construct)
+        mappings += pointer_storage(mappings, present=None)
         text = f"{{ {self._opening(mappings)}{self._if_device(self._maps(mappings, []))}"
         text += f"{self._run_now()}struct omp2ptx_construct *{name}_open "
         text += f"__attribute__((cleanup(__omp2ptx_leave_data))) = &{name};\n"
@@ -123,17 +115,18 @@ class ConstructWriter:
         choice = (
             f"!!({' && '.join(conditions) or 1}), {int(bool(device))}, {self.show(device or 0)}"
         )
-        dependences = ListWriter(f"&{name}.dependences", self.directive, self.names)
+        listed = dependences.listing(Printer(self.names), construct, f"&{name}.dependences")
         return f"""{site(self.host, f"{name}_site")}
 struct omp2ptx_map {name}_maps[{room}];
 struct omp2ptx_construct {name} = {{
     sizeof {name}, OMP2PTX_{_KINDS.get(self.directive, "TARGET")}, &{name}_site,
     __omp2ptx_select(&{name}_site, {choice}), {{{name}_maps, 0, {room}}}}};
-{dependences.dependences(construct)}
+{listed}
 """
 
     def _maps(self, mappings: list[Mapping], passed: list[Capture]) -> str:
-        writer = ListWriter(f"&{self.name}.maps", self.directive, self.names, self.host.mappers)
+        is_update, grouped = self.directive == "target update", self.directive == "target"
+        writer = MapWriter(f"&{self.name}.maps", is_update, self.names, self.host.mappers, grouped)
         needed = {capture.mapping for capture in passed}
         text = ""
         for index, mapping in enumerate(mappings):
@@ -144,13 +137,13 @@ struct omp2ptx_construct {name} = {{
 
     def _run_now(self) -> str:
         """Host tasks that the construct depends on are the host runtime's to wait for."""
-        clauses = host_dependences(self.construct, waits=True)
+        clauses = dependences.host_clauses(self.construct, waits=True)
         wait = "" if clauses == "" else self.pragma(f"taskwait {clauses or ''}")
         return f"{wait}__omp2ptx_run(&{self.name});\n"
 
     def _run(self) -> str:
         nowait = self.construct.clause("nowait")
-        clauses = host_dependences(self.construct, waits=False)
+        clauses = dependences.host_clauses(self.construct, waits=False)
         if nowait is None or clauses is None or self.construct.clause("in_reduction"):
             return self._run_now()
         task = self.pragma(f"task firstprivate(__omp2ptx_task) {clauses}")
@@ -213,7 +206,8 @@ def _variant(variant: Variant) -> str:
     batch = ", ".join(map(str, variant.per_thread))
     shape = f"OMP2PTX_SHAPE_{variant.shape.name}, {variant.threads}, {{{batch}}}"
     size = "sizeof(struct omp2ptx_variant)"
-    return f"{{{size}, {guards}, {quote(variant.symbol)}, {shape}, {variant.dimensions}}}"
+    rest = f"{variant.dimensions}, 0, 0, {variant.block_cost}"
+    return f"{{{size}, {guards}, {quote(variant.symbol)}, {shape}, {rest}}}"
 
 
 def _size_check(variable: tree.Variable, text: str) -> str:

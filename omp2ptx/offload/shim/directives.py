@@ -14,9 +14,8 @@ from omp2ptx.frontend.host import HostDirective
 from omp2ptx.frontend.lexer import split_at
 from omp2ptx.frontend.printer import Printer, quote
 from omp2ptx.offload import advice, transformations
-from omp2ptx.offload.shim import constructs, fallback, splice
+from omp2ptx.offload.shim import constructs, dependences, fallback, splice
 from omp2ptx.offload.shim.constructs import ConstructWriter
-from omp2ptx.offload.shim.lists import ListWriter
 
 # These change nothing about what the host computes, or have acted already.
 _DROPPED = (
@@ -116,7 +115,7 @@ def _data(out: splice.Splicer, node: HostDirective, directive: Directive) -> str
 def _wait_for_dependences(out: splice.Splicer, node: HostDirective) -> str:
     """Waits for the `nowait` regions in the runtime's graph that a host construct depends on."""
     assert node.construct
-    listed = ListWriter("&__omp2ptx_list", "task", out.names).dependences(node.construct)
+    listed = dependences.listing(Printer(out.names), node.construct, "&__omp2ptx_list")
     return (
         "if (__omp2ptx_wait_if_linked) { struct omp2ptx_list __omp2ptx_list = {0}; "
         f"{listed} __omp2ptx_wait_if_linked(&__omp2ptx_list); }}"
@@ -128,7 +127,7 @@ def _task(out: splice.Splicer, node: HostDirective, directive: Directive) -> str
         return _passed_on(out, node, directive)
     is_task = directive.name == "task"
     before = "" if out.region else _wait_for_dependences(out, node)
-    depends = constructs.host_dependences(node.construct, waits=not is_task)
+    depends = dependences.host_clauses(node.construct, waits=not is_task)
     dropped = {"depend", "allocate", *([] if is_task else ["nowait"])}
     if depends is None:  # on all memory, so it runs alone
         before += out.pragma(node, "taskwait")

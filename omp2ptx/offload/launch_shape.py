@@ -1,0 +1,98 @@
+"""What the host can work out of a region's numbers of teams, threads and iterations."""
+
+from __future__ import annotations
+
+from functools import reduce
+
+from omp2ptx.frontend import constants, tree, types
+from omp2ptx.frontend.operators import binary, conditional, convert
+from omp2ptx.frontend.traversal import changed_variables, free_variables, has_effects, walk
+from omp2ptx.offload import worksharing
+from omp2ptx.offload.captures import DataPlan
+from omp2ptx.offload.leaves import inner_leaf
+from omp2ptx.offload.model import Launch, Passing
+
+TEAM_THREADS = 128
+_MAX_THREADS = 1024
+
+
+class LaunchShape:
+    """Fills in a launch. The clauses of `target` and `teams` are the host's to evaluate; anything
+    else only if it gives there what it would on the device."""
+
+    def __init__(self, data: DataPlan) -> None:
+        target = data.target
+        assert target.body
+        self._data = data
+        self._changed = changed_variables(target.body)
+        self._teams = teams = inner_leaf(target, "teams")
+        self.launch = Launch(thread_limit=target.value("thread_limit"))
+        if teams:
+            self.launch.thread_limit = teams.value("thread_limit") or self.launch.thread_limit
+            self.launch.num_teams = _count(teams, "num_teams")
+
+    def fit_block(self, parallel: tree.Construct) -> bool:
+        """Makes the block this region's team, if the host can compute its size."""
+        size = _count(parallel, "num_threads")
+        if size and not self._same_on_host(size):
+            return False
+        self.launch.num_threads = size
+        return True
+
+    def team_threads(self, parallels: list[tree.Construct], are_all: bool) -> int:
+        """Makes the block large enough for each of these regions, and returns its default size."""
+        sizes = [size for node in parallels if (size := node.value("num_threads"))]
+        if (
+            are_all
+            and sizes
+            and len(sizes) == len(parallels)
+            and all(map(self._same_on_host, sizes))
+        ):
+            self.launch.num_threads = reduce(
+                lambda a, b: conditional(binary(">", a, b), a, b), sizes
+            )
+        known = (size for size in map(constants.evaluate, sizes) if isinstance(size, int))
+        return min(_MAX_THREADS, max(TEAM_THREADS, *known, 0))
+
+    def constant_block(self) -> int | None:
+        """Telling ptxas of a block size that clauses fix keeps its registers within reach of it."""
+        given = (self.launch.thread_limit, self.launch.num_threads)
+        sizes = [constants.evaluate(size) for size in given if size]
+        known = [size for size in sizes if isinstance(size, int) and size > 0]
+        return min(_MAX_THREADS, *known) if known and known == sizes else None
+
+    def hint(self, count: tree.Expr) -> tree.Expr | None:
+        """A trip count for the launch's shape. A stale one costs time, but must not fault."""
+        divisions = (n for n in walk(count) if isinstance(n, tree.Binary) and n.op in "/%")
+        visible = self._data.captures.keys() | self._data.code.globals.keys()
+        safe = _is_plain(count) and all(self._same_on_host(node.right) for node in divisions)
+        return count if safe and visible.issuperset(free_variables(count)) else None
+
+    def league_size(self) -> tree.Expr | None:
+        """How many teams would all have work."""
+        distribute = inner_leaf(self._teams, "distribute") if self._teams else None
+        if not distribute:
+            return None
+        parallel = inner_leaf(distribute, "parallel")
+        shared = (inner_leaf(parallel, "for") if parallel else None) or distribute
+        loops = worksharing.nest_of(shared).loops
+        counts = (convert(loop.trip_count(), types.LONG) for loop in loops)
+        total = reduce(lambda a, b: binary("*", a, b), counts)
+        return self.hint(binary("+", binary("/", total, TEAM_THREADS), 1) if parallel else total)
+
+    def _same_on_host(self, value: tree.Expr) -> bool:
+        captures = self._data.captures
+        return _is_plain(value) and all(
+            v in captures and captures[v].passing is Passing.VALUE and v not in self._changed
+            for v in free_variables(value)
+        )
+
+
+def _count(construct: tree.Construct, clause: str) -> tree.Expr | None:
+    """What a clause asks for, or one where `if` is false. Zero asks for nothing."""
+    count, condition = construct.value(clause), construct.value("if")
+    return conditional(condition, count or 0, 1) if condition else count
+
+
+def _is_plain(value: tree.Expr) -> bool:
+    return not has_effects(value) and not any(isinstance(n, tree.Deref) for n in walk(value))
