@@ -58,6 +58,8 @@ def define(frame: Frame, linkage: str) -> str:
     ][:3]
     if routine.max_threads:
         attributes.append(f'"nvvm.maxntid"="{routine.max_threads}"')
+    if routine.resident_blocks:
+        attributes.append(f'"nvvm.minctasm"="{routine.resident_blocks}"')
     if frame.subprogram:
         attributes.append(f"!dbg {frame.subprogram}")
     convention = "ptx_kernel " if routine.is_kernel else ""

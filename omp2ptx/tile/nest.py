@@ -148,6 +148,10 @@ class Nest:
     has_gotos: bool = False
 
     @property
+    def has_atomics(self) -> bool:
+        return any(isinstance(node, tree.Construct | tree.Atomic) for node in walk(self.body))
+
+    @property
     def indices(self) -> list[Index]:
         return list(dict.fromkeys(loop.index for loop in self.loops if loop.index))
 

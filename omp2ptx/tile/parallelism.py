@@ -25,8 +25,9 @@ class Fact(IntFlag):
     """What a launch may find true."""
 
     PARALLEL = 1  # OMP2PTX_FACT_PARALLEL: without it, the nest runs in source order
-    DISJOINT = 2  # nothing that is written is also reached through another array
-    SPLITS = 4  # the split loops are independent too
+    UNWRAPPED = 2  # OMP2PTX_FACT_UNWRAPPED: no subscript wraps around
+    DISJOINT = 4  # nothing that is written is also reached through another array
+    SPLITS = 8  # the split loops are independent too
 
 
 @dataclass(frozen=True)

@@ -11,21 +11,21 @@ from omp2ptx.tile.polynomials import Index
 from omp2ptx.tile.subject import Schedule, Subject
 
 
+def closeness(subject: Subject, index: Index) -> float:
+    """How well accesses coalesce if neighbouring threads lie along it. Writes count double."""
+    score = 0.0
+    for access in subject.nest.shared_accesses:
+        for piece in (access.offsets or ())[:1]:
+            if stride := piece.value.factor(index).constant:
+                score += (1 + access.writes) * access.size / max(abs(stride), access.size)
+    bounds = index.bounds
+    return score * min(1, (bounds[1] - bounds[0] + 1) / 8) if bounds else score
+
+
 def by_locality(subject: Subject) -> list[Index]:
-    """The axes, ending with the one along which neighbouring threads should lie: that which moves
-    most accesses by the least. Writes count double."""
-
-    def closeness(axis: Index) -> float:
-        score = 0.0
-        for access in subject.nest.shared_accesses:
-            for piece in (access.offsets or ())[:1]:
-                if stride := piece.value.factor(axis).constant:
-                    score += (1 + access.writes) * access.size / max(abs(stride), access.size)
-        bounds = axis.bounds
-        return score * min(1, (bounds[1] - bounds[0] + 1) / 8) if bounds else score
-
+    """The axes, ending with the one along which neighbouring threads should lie."""
     axes = subject.parallelism.axes
-    best = max(reversed(axes), key=closeness)
+    best = max(reversed(axes), key=lambda axis: closeness(subject, axis))
     return [*(axis for axis in axes if axis is not best), best]
 
 

@@ -7,6 +7,7 @@ for (i ...) { t = x[i];                    { i = <i>; t = x[i];
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 from omp2ptx.frontend import operators, tree, types
 from omp2ptx.frontend.operators import Operand, binary, convert
@@ -18,7 +19,16 @@ from omp2ptx.tile.reading import jumps_out
 from omp2ptx.tile.subject import Subject
 
 
-def project(subject: Subject, node: tree.Stmt, values: Mapping[Index, Operand]) -> tree.Stmt:
+@dataclass(eq=False)
+class Marked(tree.Stmt):
+    """What became of one loop, for a caller that cuts the code there."""
+
+    body: tree.Stmt
+
+
+def project(
+    subject: Subject, node: tree.Stmt, values: Mapping[Index, Operand], marked: Loop | None = None
+) -> tree.Stmt:
     """`values` holds the value of each index that is fixed."""
     loops = {loop.source: loop for loop in subject.nest.loops if loop.index in values}
 
@@ -26,13 +36,11 @@ def project(subject: Subject, node: tree.Stmt, values: Mapping[Index, Operand]) 
         if not isinstance(inner, tree.Loop) or not (loop := loops.get(inner)):
             return map_children(inner, visit)
         assert loop.index
-        value, body = values[loop.index], project(subject, inner.body, values)
+        value, body = values[loop.index], project(subject, inner.body, values, marked)
         once = iteration(loop, value, body)
-        return (
-            once
-            if loop.is_rectangular or not loop.parent
-            else tree.If(_in_range(loop, value), once)
-        )
+        if loop.parent and not loop.is_rectangular:
+            once = tree.If(in_range(loop, value), once)
+        return Marked(once) if loop is marked else once
 
     result = visit(node)
     assert isinstance(result, tree.Stmt)
@@ -54,7 +62,7 @@ def iteration(loop: Loop, index: Operand, body: tree.Stmt) -> tree.Stmt:
     return tree.Block([start, body], at=loop.source.at)
 
 
-def _in_range(loop: Loop, index: Operand) -> tree.Expr:
+def in_range(loop: Loop, index: Operand) -> tree.Expr:
     form = loop.form
     assert form
     number = convert(index, types.LONG)

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import cast
 
 from omp2ptx.frontend import tree
-from omp2ptx.frontend.traversal import AnyNode, map_children
+from omp2ptx.frontend.traversal import AnyNode, free_variables, has_effects, map_children
 
 
 def copied(node: AnyNode) -> AnyNode:
     """With no node shared, so that each stands for one place in the code."""
-    fresh: AnyNode = replace(node)
-    return map_children(fresh, lambda child: copied(child))
+    rule: Callable[[tree.Node], tree.Node] = copied
+    return map_children(cast("AnyNode", replace(node)), rule)
 
 
 def replaced(node: AnyNode, changes: Mapping[tree.Node, tree.Node]) -> AnyNode:
@@ -33,3 +33,15 @@ def statements_of(statement: tree.Stmt) -> list[tree.Stmt]:
     if isinstance(statement, tree.Block):
         return [inner for item in statement.items for inner in statements_of(item)]
     return [statement]
+
+
+def without_unused(statements: list[tree.Stmt]) -> tree.Block:
+    """Less the declarations that nothing needs, which would otherwise be unrolled with the rest."""
+    kept: list[tree.Stmt] = []
+    used: set[tree.Variable] = set()
+    for statement in reversed(statements):
+        is_idle = isinstance(statement, tree.Declare) and statement.variable not in used
+        if not is_idle or has_effects(statement):
+            kept.append(statement)
+            used.update(free_variables(statement))
+    return tree.Block(kept[::-1])

@@ -78,7 +78,7 @@ class _ControlPrinter(Printer):
 
 def _fits(schedule: Schedule, writer: ConstructWriter) -> str:
     facts = f"({SURVEY}.facts & {schedule.facts.value}) == {schedule.facts.value}"
-    return " && ".join([facts, *map(writer.show, schedule.conditions)])
+    return " && ".join([facts, *dict.fromkeys(map(writer.show, schedule.conditions))])
 
 
 @dataclass
@@ -181,7 +181,9 @@ class _Description:
         return " + ".join(terms) or "0"
 
     def _loop_number(self, index: Index) -> int:
-        return self.subject.nest.indices.index(index) if index.role is Role.LOOP else MAX_LOOPS
+        if index.role is Role.LOOP:
+            return self.subject.nest.indices.index(index)
+        return MAX_LOOPS + (index.role is Role.WRAP)
 
     def _check(self, check: Check) -> str:
         same = sum(1 << self._loop_number(index) for index in check.same)

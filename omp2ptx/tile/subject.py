@@ -7,7 +7,7 @@ from functools import cached_property
 
 from omp2ptx.diagnostics import CompileError, note
 from omp2ptx.frontend import operators, printer, tree, types
-from omp2ptx.frontend.traversal import base_pointer, only_statement
+from omp2ptx.frontend.traversal import base_pointer, only_statement, walk
 from omp2ptx.offload import items, loops, structure
 from omp2ptx.offload.device_code import DeviceCode
 from omp2ptx.offload.model import Region
@@ -30,7 +30,8 @@ class Schedule:
     facts: Fact
     conditions: list[tree.Expr] = field(default_factory=list)  # for the host
     explanation: list[str] = field(default_factory=list)
-    text: str = ""  # its tile program
+    text: str = ""  # its tile programs
+    is_tuned: bool = False
 
 
 @dataclass(eq=False)
@@ -63,6 +64,20 @@ class Subject:
         return self.surveyed(
             f"{member}_{array.name}", f"arrays[{self.nest.arrays.index(array)}].{member}"
         )
+
+    def may_not_end(self, code: tree.Stmt) -> bool:
+        """Whether it has a loop that the data controls, or calls a function that has a loop."""
+        counted = {loop.source.at for loop in self.nest.loops if loop.is_rectangular}
+        if any(
+            isinstance(n, tree.Loop) and n.condition and n.at and n.at not in counted
+            for n in walk(code)
+        ):
+            return True
+        callees = self.code.analysis.of(code).callees
+        definitions = (
+            f.definition() for f in callees if f.definition and not self.code.in_library(f)
+        )
+        return any(isinstance(n, tree.Loop | tree.Goto) for d in definitions for n in walk(d.body))
 
     @cached_property
     def own_variables(self) -> list[tree.Variable]:

@@ -100,7 +100,9 @@ struct omp2ptx_argument {
 enum {
     OMP2PTX_SHAPE_TEAM,   /* one block */
     OMP2PTX_SHAPE_LEAGUE, /* any number of blocks along x; trips[0] blocks would all have work */
-    OMP2PTX_SHAPE_FLAT    /* any grid and block; trips[0], [1], [2] iterations along x, y, z */
+    OMP2PTX_SHAPE_FLAT,   /* any grid and block; trips[0], [1], [2] iterations along x, y, z */
+    OMP2PTX_SHAPE_TILES   /* a block along x for each tile of `per_thread` of the trips, of exactly
+                           * `threads` threads; of such variants, the quickest is launched */
 };
 
 enum {
@@ -122,6 +124,7 @@ struct omp2ptx_variant {
     unsigned dimensions;    /* how many of x, y, z a flat kernel uses */
     unsigned shared_bytes;  /* dynamic shared memory */
     void *cache;            /* the runtime's own; null at first */
+    unsigned long block_cost; /* the time that one tile takes, beside the other variants' */
 };
 
 /* A kernel that asks for scratch memory gets its address as one more parameter. The first
@@ -176,6 +179,9 @@ struct omp2ptx_construct {
 
 enum { OMP2PTX_MAX_INDICES = 16, OMP2PTX_MAX_LOOPS = 64 };
 
+/* In place of a loop's number: an index that only rows define, or that counts wrap-arounds. */
+enum { OMP2PTX_NO_LOOP = OMP2PTX_MAX_LOOPS, OMP2PTX_WRAPS };
+
 enum {
     OMP2PTX_ARRAY_DERIVE = 1,   /* no clause maps it, so the survey adds its sections */
     OMP2PTX_ARRAY_WHOLE = 2,    /* that section is `size` bytes at `begin` */
@@ -191,6 +197,7 @@ struct omp2ptx_array {
     unsigned flags;
     unsigned map;          /* result: an item of its derived section, for OMP2PTX_ARG_MAPPED */
     unsigned long address; /* result: equal to `base` on the device, modulo 16 */
+    long first, end;       /* result: the bytes from `base` that its accesses span */
 };
 
 enum {
@@ -210,10 +217,11 @@ struct omp2ptx_access {
     unsigned size;
     unsigned position; /* in source order */
     unsigned first_number, row_count, index_count;
-    unsigned char loops[OMP2PTX_MAX_INDICES]; /* whose each index is; OMP2PTX_MAX_LOOPS if none's */
+    unsigned char loops[OMP2PTX_MAX_INDICES]; /* whose each index is */
 };
 
-enum { OMP2PTX_BETWEEN_ARRAYS = -1, OMP2PTX_FACT_PARALLEL = 1 };
+enum { OMP2PTX_BETWEEN_ARRAYS = -1 };
+enum { OMP2PTX_FACT_PARALLEL = 1, OMP2PTX_FACT_UNWRAPPED = 2 }; /* the shim chooses the others */
 
 /* That no write in a range of positions touches what an access there does in another iteration of
  * `loop`, and the same one of `same_loops`; or, with OMP2PTX_BETWEEN_ARRAYS, what an access to
@@ -243,7 +251,6 @@ struct omp2ptx_nest {
     const long *numbers;
     struct omp2ptx_range *ranges; /* result; zero at first */
     unsigned long facts;          /* result: all but those of the checks that fail */
-    long multiprocessors;         /* result: of the device */
 };
 
 /* ---- Entry points: hidden stubs that every executable or library links for itself ---- */

@@ -209,9 +209,27 @@ static size_t scratch_bytes(const struct omp2ptx_launch *launch, size_t teams, s
     return divide_up(OMP2PTX_SCRATCH_HEADER + bytes, BLOCK_ALIGNMENT) * BLOCK_ALIGNMENT;
 }
 
+static size_t count_tiles(const struct omp2ptx_launch *launch,
+                          const struct omp2ptx_variant *variant)
+{
+    size_t tiles = 1;
+    for (int d = 0; d < 3; d++)
+        tiles *= divide_up((size_t)launch->trips[d], variant->per_thread[d]);
+    return tiles;
+}
+
+size_t plan_tiles_cost(const struct request *request, const struct omp2ptx_variant *variant)
+{
+    size_t multiprocessors = (size_t)request->device->multiprocessors;
+    return divide_up(count_tiles(request->launch, variant), multiprocessors) * variant->block_cost;
+}
+
 struct plan plan_launch(const struct request *request)
 {
     const struct omp2ptx_launch *launch = request->launch;
+    if (request->variant->shape == OMP2PTX_SHAPE_TILES)
+        return (struct plan){.grid = {(unsigned)count_tiles(launch, request->variant), 1, 1},
+                             .block = {request->variant->threads, 1, 1}};
     if (launch->num_teams < 0 || launch->num_teams > (long)grid_limit[0])
         fail("num_teams is %ld; it must be from 1 to %zu", launch->num_teams, grid_limit[0]);
     if (launch->thread_limit < 0 || launch->num_threads < 0)

@@ -22,4 +22,7 @@ struct plan {
 
 struct plan plan_launch(const struct request *);
 
+/* How long the busiest multiprocessor should take over a variant of OMP2PTX_SHAPE_TILES. */
+size_t plan_tiles_cost(const struct request *, const struct omp2ptx_variant *);
+
 #endif

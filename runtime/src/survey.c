@@ -65,6 +65,9 @@ static void locate(struct survey *survey, struct device *device, unsigned number
     uintptr_t base = array->address = (uintptr_t)array->base;
     long start = (long)((uintptr_t)array->begin - base);
     place->reach = array->size ? (struct span){start, start + (long)array->size} : everywhere;
+    struct span known = hull(survey, number, OMP2PTX_ACCESS_READ | OMP2PTX_ACCESS_WRITE);
+    array->first = is_empty(known) ? 0 : known.begin;
+    array->end = is_empty(known) ? 0 : known.end;
     if (array->flags & OMP2PTX_ARRAY_ON_DEVICE) {
         CUdeviceptr begin, end;
         if (pool_find_lent(&device->pool, base, &begin, &end))
@@ -73,8 +76,7 @@ static void locate(struct survey *survey, struct device *device, unsigned number
     }
     bool derived =
         (array->flags & (OMP2PTX_ARRAY_DERIVE | OMP2PTX_ARRAY_WHOLE)) == OMP2PTX_ARRAY_DERIVE;
-    struct span span = derived ? hull(survey, number, OMP2PTX_ACCESS_READ | OMP2PTX_ACCESS_WRITE)
-                               : (struct span){start, start + (long)array->size};
+    struct span span = derived ? known : (struct span){start, start + (long)array->size};
     place->touched = span;
     if (derived && is_empty(span))
         return;
@@ -240,12 +242,23 @@ static bool holds(const struct survey *survey, const struct omp2ptx_check *check
 
 /* ---- The whole ---- */
 
+static bool may_wrap(const struct domain *domain)
+{
+    for (int i = 0; i < domain->indices; i++)
+        if (domain->access->loops[i] == OMP2PTX_WRAPS &&
+            (domain->box.low[i] || domain->box.high[i]))
+            return true;
+    return false;
+}
+
 static void measure_accesses(struct survey *survey)
 {
     struct omp2ptx_nest *nest = survey->nest;
     for (unsigned i = 0; i < nest->access_count; i++) {
         struct domain *domain = &survey->domains[i];
         domain_measure(domain, &nest->accesses[i], nest->numbers);
+        if (!domain->empty && may_wrap(domain))
+            nest->facts &= ~(unsigned long)OMP2PTX_FACT_UNWRAPPED;
         if (domain->empty || !(domain->access->flags & OMP2PTX_ACCESS_RANGE))
             continue;
         struct omp2ptx_range *range = &nest->ranges[domain->access->array];
@@ -265,18 +278,17 @@ void survey_nest(struct omp2ptx_construct *construct, struct omp2ptx_nest *nest)
                             (struct place *)(domains + nest->access_count)};
     struct cleanup cleanup;
     cleanup_push(&cleanup, free, domains);
+    nest->facts = ~0ul;
     measure_accesses(&survey);
 
     struct stream *stream = registry_open_device(construct->device);
     for (unsigned i = 0; i < nest->array_count; i++)
         locate(&survey, stream->device, i);
-    nest->multiprocessors = stream->device->multiprocessors;
     stream_close(stream);
 
     for (unsigned i = 0; i < nest->array_count; i++)
         if (nest->arrays[i].flags & OMP2PTX_ARRAY_DERIVE)
             add_sections(&survey, i);
-    nest->facts = ~0ul;
     for (const struct omp2ptx_check *check = nest->checks; check < nest->checks + nest->check_count;
          check++)
         if (nest->facts & check->fact && !holds(&survey, check))

@@ -31,6 +31,8 @@ __attribute__((noinline)) unsigned __omp2ptx_count_at_barrier(unsigned value)
 }
 
 void __omp2ptx_warp_barrier(unsigned mask) __asm__("llvm.nvvm.bar.warp.sync");
+/* One that all threads of a warp reach together. */
+void __omp2ptx_aligned_barrier(unsigned number) __asm__("llvm.nvvm.barrier.cta.sync.aligned.all");
 unsigned __omp2ptx_shuffle_down_word(unsigned mask, unsigned word, unsigned distance, unsigned clamp)
     __asm__("llvm.nvvm.shfl.sync.down.i32");
 void __omp2ptx_sleep(unsigned nanoseconds) __asm__("ptx:nanosleep.u32 $0;");

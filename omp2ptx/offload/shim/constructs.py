@@ -9,7 +9,7 @@ from omp2ptx.frontend import operators, tree, types
 from omp2ptx.frontend.host import HostDirective
 from omp2ptx.frontend.printer import Printer, quote
 from omp2ptx.offload import items
-from omp2ptx.offload.mappings import explicit, pointer_storage
+from omp2ptx.offload.mappings import explicit, pointer_storage, storage_beside_members
 from omp2ptx.offload.model import Capture, Mapping, Passing, Region, Variant
 from omp2ptx.offload.shim import dependences
 from omp2ptx.offload.shim.maps import MapWriter
@@ -64,6 +64,8 @@ class ConstructWriter:
         if not mappings:
             wanted = "'to' or 'from'" if self.directive == "target update" else "'map'"
             raise CompileError(f"'{self.directive}' needs a {wanted} clause", self.construct.at)
+        if self.directive != "target update":
+            mappings += storage_beside_members(mappings)
         on_device = self._if_device(self._maps(mappings, []) + self._run())
         return self._placed(
             f"{{ {self._opening(mappings)}{on_device}else {{ {self._run_now()}}} }}"
@@ -76,7 +78,7 @@ class ConstructWriter:
             message = "'target data' needs a 'map', 'use_device_ptr' or 'use_device_addr' clause"
             raise CompileError(message, construct.at)
         mappings = explicit(construct)
-        mappings += pointer_storage(mappings, present=None)
+        mappings += pointer_storage(mappings, present=None) + storage_beside_members(mappings)
         text = f"{{ {self._opening(mappings)}{self._if_device(self._maps(mappings, []))}"
         text += f"{self._run_now()}struct omp2ptx_construct *{name}_open "
         text += f"__attribute__((cleanup(__omp2ptx_leave_data))) = &{name};\n"

@@ -1,0 +1,274 @@
+"""The tile IR: what one block of threads does, as operations on whole tiles.
+
+A program has a grid of blocks, buffers in shared memory or spread over the threads' registers, and
+a list of operations. Scalar code stays typed C, in which `Element` names a buffer's element.
+`listing` prints a program and `verifier` checks it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from math import prod
+
+from omp2ptx.frontend import tree, types
+from omp2ptx.frontend.traversal import walk
+from omp2ptx.tile.accumulations import Accumulation
+
+WARP = 32
+VECTOR_BYTES = 16
+SHARED_BYTES = 48 << 10  # what every GPU gives a block without being asked
+
+
+@dataclass(eq=False)
+class Dimension:
+    """One direction of a tile. In a `Map`, `coordinate` holds the point's place along it."""
+
+    name: str
+    size: int
+    coordinate: tree.Variable = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.coordinate = tree.Variable(f"%{self.name}", types.INT)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Which thread has which points of a tile. Along each dimension `threads` of them each take a
+    run of points, and that repeats until the tile is covered. A warp is `lanes` threads wide.
+    With no `threads`, the runs along the last dimension are dealt out to all in turn."""
+
+    dimensions: tuple[Dimension, ...]
+    runs: tuple[int, ...]
+    threads: tuple[int, ...] | None
+    thread_count: int
+    lanes: int = WARP
+
+    @property
+    def slots(self) -> int:
+        """How many points a thread has."""
+        run = self.runs[-1]
+        return -(-prod(d.size for d in self.dimensions) // (run * self.thread_count)) * run
+
+
+@dataclass(eq=False)
+class Buffer:
+    """In registers if it has a layout, and otherwise in shared memory."""
+
+    name: str
+    type: types.Type
+    dimensions: tuple[Dimension, ...]
+    layout: Layout | None = None
+    padding: int = 0  # elements after each row
+    stages: int = 1
+
+    @property
+    def pitch(self) -> int:
+        return self.dimensions[-1].size + self.padding
+
+    @property
+    def stage_length(self) -> int:
+        return prod(d.size for d in self.dimensions[:-1]) * self.pitch
+
+    @property
+    def shared_bytes(self) -> int:
+        return 0 if self.layout else self.stages * self.stage_length * (self.type.size or 0)
+
+
+@dataclass(eq=False)
+class Element(tree.Expr):
+    """Of a buffer in shared memory; or with no coordinates, the point's own of one in registers."""
+
+    buffer: Buffer
+    coordinates: list[tree.Expr] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Limit:
+    """Only the coordinates from `low` up to `high` belong to the nest."""
+
+    dimension: Dimension
+    low: tree.Expr | None
+    high: tree.Expr
+
+
+@dataclass(frozen=True)
+class Window:
+    """A tile of an array. Offsets and strides are in bytes."""
+
+    name: str
+    base: tree.Expr
+    offset: tree.Expr
+    strides: dict[Dimension, tree.Expr]
+    limits: tuple[Limit, ...]
+    span: tuple[tree.Expr, tree.Expr] | None = None  # the offsets that may be read, if not all
+    contiguous: Dimension | None = None
+    vector: int = 1  # how many elements along that are aligned to move at once
+    whole_vectors: bool = False  # no limit cuts through one
+    repeats_edge: bool = False  # a point beyond the limits reads the last one within them
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Which copy of a buffer is meant: that of the step `ahead` of a `Repeat`'s counter."""
+
+    counter: tree.Variable
+    ahead: int = 0
+
+
+# ---- Operations ----
+
+
+@dataclass(frozen=True)
+class Scalar:
+    """Code that every thread runs alike, or only one `alone`."""
+
+    statement: tree.Stmt
+    alone: bool = False
+    reads_memory: bool = False
+
+
+@dataclass(frozen=True)
+class Load:
+    """What it leaves in the buffer beyond the window's limits must not matter."""
+
+    buffer: Buffer
+    window: Window
+    stage: Stage | None = None
+
+
+@dataclass(frozen=True)
+class Store:
+    buffer: Buffer
+    window: Window
+
+
+@dataclass(frozen=True)
+class Map:
+    """Runs the body at each point within the limits; with `along`, for each of its coordinates in
+    order, or for the first `steps` of them."""
+
+    layout: Layout
+    body: tree.Stmt
+    limits: tuple[Limit, ...] = ()
+    along: Dimension | None = None
+    steps: tree.Expr | None = None
+    stage: Stage | None = None
+    reads_memory: bool = False
+    writes_memory: bool = False
+
+
+@dataclass(frozen=True)
+class Contract:
+    """Runs the body at each point for `length` steps in order, a tile of `depth` at a time. The
+    operands are loaded for each such tile, whose number is in `counter`."""
+
+    layout: Layout
+    body: tree.Stmt
+    depth: Dimension
+    length: tree.Expr
+    counter: tree.Variable
+    operands: tuple[Load, ...]
+
+
+@dataclass(frozen=True)
+class Reduce:
+    """Combines the threads' values of a variable, and gives each thread the result."""
+
+    accumulation: Accumulation
+    partials: Buffer  # one for each warp
+
+
+@dataclass(frozen=True)
+class Barrier:
+    pass
+
+
+@dataclass(frozen=True)
+class Repeat:
+    """Runs the body while the counter, which it steps, is below `count`."""
+
+    counter: tree.Variable
+    count: tree.Expr
+    body: tuple[Operation, ...]
+
+
+@dataclass(frozen=True)
+class While:
+    """A loop of the source, which all threads follow together. `header` has an empty body."""
+
+    header: tree.Loop
+    body: tuple[Operation, ...]
+
+
+@dataclass(frozen=True)
+class When:
+    """A choice that all threads make alike."""
+
+    condition: tree.Expr
+    body: tuple[Operation, ...]
+    otherwise: tuple[Operation, ...] = ()
+
+
+Operation = Scalar | Load | Store | Map | Contract | Reduce | Barrier | Repeat | While | When
+Operations = tuple[Operation, ...]
+
+
+@dataclass(frozen=True)
+class GridAxis:
+    """Blocks take `size` of the `count` values from `first` on. `origin` holds a block's first."""
+
+    origin: tree.Variable
+    first: tree.Expr
+    count: tree.Expr
+    size: int
+
+
+@dataclass(frozen=True)
+class Program:
+    grid: tuple[GridAxis, ...]  # the last varies fastest
+    threads: int
+    body: Operations
+    stages: int = 1  # of the operands of a `Contract`
+    band: int = 1  # blocks go down this many rows of the grid before they go across
+    resident_blocks: int | None = None  # that registers should leave room for on a multiprocessor
+    orders_memory: bool = False  # its threads pass values to each other through global memory
+    block_cost: int = 1  # the time that a block takes, beside other programs for the same nest
+
+    @property
+    def buffers(self) -> list[Buffer]:
+        return list(dict.fromkeys(b for op in operations(self.body) for b in buffers_of(op)))
+
+    @property
+    def shared_bytes(self) -> int:
+        return sum(-(-b.shared_bytes // VECTOR_BYTES) * VECTOR_BYTES for b in self.buffers)
+
+
+def operations(body: Operations) -> Iterator[Operation]:
+    """All of them, at any depth."""
+    for op in body:
+        yield op
+        if isinstance(op, Repeat | While | When):
+            yield from operations(op.body + (op.otherwise if isinstance(op, When) else ()))
+        elif isinstance(op, Contract):
+            yield from op.operands
+
+
+def buffers_of(op: Operation) -> list[Buffer]:
+    if isinstance(op, Map | Contract):
+        return [node.buffer for node in walk(op.body) if isinstance(node, Element)]
+    if isinstance(op, Reduce):
+        return [op.partials]
+    return [op.buffer] if isinstance(op, Load | Store) else []
+
+
+def rewritten(body: Operations, rule: Callable[[Operations], Operations]) -> Operations:
+    """Applies a rule to each list of operations, innermost first."""
+    result: list[Operation] = []
+    for op in body:
+        if isinstance(op, When):
+            op = When(op.condition, rewritten(op.body, rule), rewritten(op.otherwise, rule))
+        elif isinstance(op, Repeat | While):
+            op = replace(op, body=rewritten(op.body, rule))
+        result.append(op)
+    return rule(tuple(result))

@@ -1,0 +1,114 @@
+"""Takes tile programs through the passes, to kernels that one launch chooses among."""
+
+from __future__ import annotations
+
+from functools import reduce
+
+from omp2ptx.frontend import operators, tree, types
+from omp2ptx.frontend.operators import binary
+from omp2ptx.frontend.traversal import free_variables, walk
+from omp2ptx.offload import captures
+from omp2ptx.offload.context import bound, with_context
+from omp2ptx.offload.model import Launch, Region, Routine, Shape, Variant
+from omp2ptx.tile import barriers, edges, listing, lowering, staging, targets, verifier
+from omp2ptx.tile.ir import Program
+from omp2ptx.tile.parallelism import Fact
+from omp2ptx.tile.subject import Schedule, Subject
+
+_PASSES = (staging.stage, edges.split_edges, barriers.place_barriers)
+_MAX_BLOCKS = (1 << 31) - 1
+
+
+def optimized(program: Program) -> Program:
+    verifier.verify(program)
+    for step in _PASSES:
+        program = step(program)
+        verifier.verify(program)
+    return program
+
+
+def schedule(
+    subject: Subject, name: str, programs: list[Program], facts: Fact, conditions: list[tree.Expr]
+) -> Schedule:
+    """The programs have been optimised, and their grids differ only in the sizes of tiles."""
+    code, at = subject.code, subject.construct.at
+    bodies = [_with_own_variables(subject, lowering.lower(code, program)) for program in programs]
+    whole = tree.Block(bodies)
+    data = captures.DataPlan(code, targets.target_for(subject, whole))
+    data.keep_only(set(free_variables(whole)))
+    passed = list(data.captures.values())
+    targets.finish_captures(subject, passed)
+    parameters = {capture: captures.parameter_for(capture) for capture in passed}
+    arrays = {array.variable for array in subject.nest.arrays}
+    is_all_known = all(access.array for access in subject.nest.accesses)
+    apart = Fact.DISJOINT in facts and is_all_known
+
+    launch = Launch(trips=_trips(programs[0]))
+    for program, body in zip(programs, bodies, strict=True):
+        symbol = code.symbols.fresh(
+            f"{subject.function}_l{at.line if at else 0}_{name.split()[0]}", "_"
+        )
+        kernel = code.kernels[symbol] = Routine(
+            subject.function,
+            f"the tile nest in '{subject.function}'",
+            at,
+            list(parameters.values()),
+            captures.bind_parameters(parameters, body),
+            is_kernel=True,
+            unaliased=frozenset(
+                parameter
+                for capture, parameter in parameters.items()
+                if apart and capture.variable in arrays and parameter.type == types.VOID_POINTER
+            ),
+            max_threads=program.threads,
+            resident_blocks=program.resident_blocks,
+        )
+        sizes = (*(axis.size for axis in reversed(program.grid[-2:])), 1, 1, 1)[:3]
+        launch.variants.append(
+            Variant(
+                symbol,
+                kernel,
+                Shape.TILES,
+                program.threads,
+                (),
+                sizes,
+                block_cost=program.block_cost,
+            )
+        )
+    region = Region(data.mappings, passed, launch, [])
+    conditions = [
+        *(test for program in programs for test in _grid_fits(subject, program)),
+        *conditions,
+    ]
+    text = "\n".join(map(listing.text_of, programs))
+    return Schedule(name, region, facts, conditions, text=text)
+
+
+def _with_own_variables(subject: Subject, body: tree.Stmt) -> tree.Stmt:
+    copies = {
+        v: tree.Variable(v.name, types.unqualified(v.type), aligned=v.aligned)
+        for v in subject.own_variables
+    }
+    addresses = {variable: operators.address_of(copy) for variable, copy in copies.items()}
+    body = tree.Block([*map(tree.Declare, copies.values()), bound(addresses, body)])
+    if not any(isinstance(node, tree.Call) for node in walk(subject.nest.body)):
+        return body
+    return with_context(
+        operators.call(subject.code.library_function("__omp2ptx_block_context"), []), body
+    )
+
+
+def _trips(program: Program) -> list[tree.Expr | None]:
+    counts = [axis.count for axis in reversed(program.grid)]
+    while len(counts) > 3:
+        counts[-2:] = [binary("*", counts[-2], counts[-1])]
+    return [*counts]
+
+
+def _grid_fits(subject: Subject, program: Program) -> list[tree.Expr]:
+    tiles = [
+        binary("+", binary("/", axis.count, axis.size), axis.size > 1) for axis in program.grid
+    ]
+    blocks = reduce(lambda a, b: binary("*", a, b), tiles, operators.convert(1, types.DOUBLE))
+    has_work = [binary(">", subject.count_of(axis), 0) for axis in subject.parallelism.axes]
+    return [*has_work, binary("<=", blocks, _MAX_BLOCKS)]

@@ -1,0 +1,130 @@
+"""Prints a tile program."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from omp2ptx.diagnostics import CompileError
+from omp2ptx.frontend import constants, tree
+from omp2ptx.frontend.printer import Printer
+from omp2ptx.tile import ir
+from omp2ptx.tile.ir import Layout, Limit, Operation, Operations, Program
+from omp2ptx.tile.rewriting import statements_of
+
+
+class _Printer(Printer):
+    def expression(self, node: tree.Expr) -> str:
+        if isinstance(node, ir.Element):
+            return f"@{node.buffer.name}" + "".join(f"[{_show(c)}]" for c in node.coordinates)
+        if isinstance(node, tree.Name):
+            return node.variable.name
+        if isinstance(node, tree.Deref) and isinstance(node.pointer, tree.Offset):
+            return f"{self.expression(node.pointer.pointer)}[{_show(node.pointer.index)}]"
+        if isinstance(node, tree.Binary) and (node.op, constants.evaluate(node.right)) in (
+            ("+", 0),
+            ("*", 1),
+        ):
+            return self.expression(node.left)
+        if isinstance(node, tree.Binary) and (node.op, constants.evaluate(node.left)) == ("+", 0):
+            return self.expression(node.right)
+        try:
+            return super().expression(node)
+        except CompileError:
+            return "..."
+
+    def statement(self, node: tree.Stmt) -> str:
+        try:
+            return super().statement(node)
+        except CompileError:
+            return f"{type(node).__name__.lower()} ...;"
+
+
+def _show(node: tree.Expr) -> str:
+    text = _Printer(for_reading=True).expression(node)
+    depths = [text.count("(", 0, end) - text.count(")", 0, end) for end in range(1, len(text))]
+    return text[1:-1] if depths and all(depths) else text
+
+
+def _code(statement: tree.Stmt) -> Iterator[str]:
+    for each in statements_of(statement):
+        if isinstance(each, tree.Evaluate):
+            yield f"{_show(each.expression)};"
+        else:
+            yield _Printer(for_reading=True).statement(each)
+
+
+def text_of(program: Program) -> str:
+    lines = [f"program of {program.threads} threads"]
+    for axis in program.grid:
+        count, first = _show(axis.count), _show(axis.first)
+        lines.append(f"  grid {axis.origin.name}: {axis.size} of {count} from {first}")
+    lines += [f"  in bands of {program.band} rows"] * (program.band > 1)
+    for buffer in program.buffers:
+        shape = _shape(buffer.dimensions)
+        where = f"shared, {buffer.stages} x {buffer.shared_bytes // buffer.stages} bytes"
+        where = f"registers, {_layout(buffer.layout)}" if buffer.layout else where
+        lines.append(f"  buffer @{buffer.name}: {buffer.type}{shape} in {where}")
+    return "\n".join([*lines, *_sequence(program.body)])
+
+
+def _shape(dimensions: tuple[ir.Dimension, ...]) -> str:
+    return "".join(f"[{d.name}:{d.size}]" for d in dimensions)
+
+
+def _layout(layout: Layout) -> str:
+    threads = " x ".join(map(str, layout.threads or (layout.thread_count,)))
+    return f"{threads} threads in runs of {' x '.join(map(str, layout.runs))}"
+
+
+def _limits(limits: tuple[Limit, ...]) -> str:
+    tests = [
+        (f"{_show(limit.low)} <= " if limit.low else "")
+        + f"%{limit.dimension.name} < {_show(limit.high)}"
+        for limit in limits
+    ]
+    return f" where {', '.join(tests)}" if tests else ""
+
+
+def _sequence(body: Operations) -> Iterator[str]:
+    return (f"  {line}" for op in body for line in _operation(op))
+
+
+def _operation(op: Operation) -> Iterator[str]:
+    match op:
+        case ir.Scalar():
+            yield from (f"{'alone ' * op.alone}{line}" for line in _code(op.statement))
+        case ir.Load() | ir.Store():
+            window = op.window
+            steps = "".join(
+                f" + %{d.name} * {_show(stride)}" for d, stride in window.strides.items()
+            )
+            verb = "load {} from" if isinstance(op, ir.Load) else "store {} to"
+            place = f"{window.name} + {_show(window.offset)}{steps}"
+            edge = _limits(window.limits) + " within the section" * bool(window.span)
+            edge += ", or else the edge" * (window.repeats_edge and bool(edge))
+            yield f"{verb.format('@' + op.buffer.name)} {place}, {window.vector} at a time{edge}"
+        case ir.Map():
+            along = f" along {_shape((op.along,))}" if op.along else ""
+            along += f" for {_show(op.steps)} steps" if op.steps else ""
+            stage = f" in stage {op.stage.counter.name} + {op.stage.ahead}" if op.stage else ""
+            yield f"map {_shape(op.layout.dimensions)}{along}{stage}{_limits(op.limits)}"
+            yield from (f"  {line}" for line in _code(op.body))
+        case ir.Contract():
+            depth = f"{_shape((op.depth,))} of {_show(op.length)}"
+            yield f"contract {_shape(op.layout.dimensions)} over {depth}"
+            yield from _sequence(op.operands)
+            yield from (f"  {line}" for line in _code(op.body))
+        case ir.Reduce():
+            yield f"reduce {_show(op.accumulation.target)} by {op.accumulation.operator}"
+        case ir.Barrier():
+            yield "barrier"
+        case ir.Repeat():
+            yield f"repeat while {op.counter.name} < {_show(op.count)}"
+            yield from _sequence(op.body)
+        case ir.While():
+            yield next(_code(op.header)).removesuffix("{  }").strip()
+            yield from _sequence(op.body)
+        case ir.When():
+            yield f"when {_show(op.condition)}"
+            yield from _sequence(op.body)
+            yield from ["otherwise", *_sequence(op.otherwise)] if op.otherwise else ()

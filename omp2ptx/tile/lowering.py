@@ -1,0 +1,313 @@
+"""Turns a tile program into the scalar code of one thread."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import reduce
+from math import prod
+
+from omp2ptx.frontend import operators, tree, types
+from omp2ptx.frontend.operators import Operand, address_of, binary, conditional, convert, temporary
+from omp2ptx.frontend.traversal import free_variables, map_children
+from omp2ptx.offload.context import store
+from omp2ptx.offload.device_code import DeviceCode
+from omp2ptx.offload.loops import counted
+from omp2ptx.tile import ir, layouts
+from omp2ptx.tile.ir import Buffer, Element, Layout, Limit, Operation, Operations, Program
+
+
+def lower(code: DeviceCode, program: Program) -> tree.Stmt:
+    return _Lowering(code, program).kernel()
+
+
+def _all(tests: Iterable[tree.Expr | None]) -> tree.Expr:
+    listed = [test for test in tests if test]
+    return reduce(lambda a, b: binary("&", a, b), listed) if listed else operators.lvalue(1)
+
+
+def _unrolled(
+    counter: tree.Variable, count: int, body: list[tree.Stmt], step: int = 1
+) -> tree.Loop:
+    """Registers cannot be indexed, so every slot's number must become a constant."""
+    return replace(counted(counter, 0, count, body, step), unroll=0)
+
+
+def _copy(target: tree.Expr, source: tree.Expr, size: int, alignment: int) -> tree.Stmt:
+    arguments = [target, source, convert(size, types.SIZE)]
+    return tree.Evaluate(tree.Primitive(types.VOID, f"copy {alignment}", arguments))
+
+
+def _within(
+    limits: tuple[Limit, ...], last: ir.Dimension | None = None, run: int = 1
+) -> list[tree.Expr]:
+    """That the point is, and also the rest of a run from it along `last`."""
+    tests = []
+    for limit in limits:
+        coordinate = limit.dimension.coordinate
+        tests.append(
+            binary(
+                "<",
+                binary("+", coordinate, (run - 1) * (limit.dimension is last)),
+                _clamped(limit.high, limit),
+            )
+        )
+        tests += [binary(">=", coordinate, _clamped(limit.low, limit))] if limit.low else []
+    return tests
+
+
+def _clamped(bound: tree.Expr, limit: Limit) -> tree.Expr:
+    """As an int, since a GPU compares those in one instruction."""
+    size = limit.dimension.size
+    above = conditional(binary("<", bound, 0), 0, bound)
+    return convert(conditional(binary("<", bound, size), above, size), types.INT)
+
+
+def _offset(window: ir.Window) -> tree.Expr:
+    """Of the point at hand. A window that repeats its edge is small enough for 32 bits, which
+    halves the registers that a loop of loads keeps."""
+    inside: tree.Expr = convert(0, types.UNSIGNED if window.repeats_edge else types.LONG)
+    for dimension, stride in window.strides.items():
+        place = operators.lvalue(dimension.coordinate)
+        for limit in window.limits if window.repeats_edge else ():
+            if limit.dimension is dimension:
+                run = window.vector if dimension is window.contiguous else 1
+                last = binary("-", _clamped(limit.high, limit), run)
+                place = conditional(binary("<", place, last), place, last)
+        inside = binary("+", inside, binary("*", convert(stride, inside.type), place))
+    return binary("+", window.offset, convert(inside, types.LONG))
+
+
+class _Lowering:
+    def __init__(self, code: DeviceCode, program: Program) -> None:
+        self.code, self.program = code, program
+        self.thread = tree.Variable("thread", types.UNSIGNED)
+        self.storage = {buffer: self._storage(buffer) for buffer in program.buffers}
+
+    def call(self, name: str, *arguments: Operand) -> tree.Expr:
+        return operators.call(self.code.library_function(f"__omp2ptx_{name}"), list(arguments))
+
+    def kernel(self) -> tree.Stmt:
+        statements: list[tree.Stmt] = [operators.declare(self.thread, self.call("thread_x"))]
+        statements += self._origins()
+        for buffer, variable in self.storage.items():
+            statements.append(
+                tree.Declare(variable, tree.Initializer([]) if buffer.layout else None)
+            )
+        return tree.Block([*statements, self._sequence(self.program.body)])
+
+    def _storage(self, buffer: Buffer) -> tree.Variable:
+        length = buffer.layout.slots if buffer.layout else buffer.stages * buffer.stage_length
+        storage = tree.Storage.AUTOMATIC if buffer.layout else tree.Storage.TEAM
+        type_ = types.Array(buffer.type, length)
+        return tree.Variable(buffer.name, type_, storage=storage, aligned=ir.VECTOR_BYTES)
+
+    def _origins(self) -> list[tree.Stmt]:
+        """Where the block's tile starts, from its number."""
+        statements: list[tree.Stmt] = []
+        grid, band = self.program.grid, self.program.band
+        counts = [
+            temporary(
+                statements,
+                "tiles",
+                binary("/", binary("+", axis.count, axis.size - 1), axis.size),
+                types.UNSIGNED,
+            )
+            for axis in grid
+        ]
+        rest: Operand = self.call("block_x")
+        places: list[Operand] = []
+        for count in reversed(counts):
+            places.insert(
+                0,
+                temporary(
+                    statements, "tile", binary("%", rest, count) if count is not counts[0] else rest
+                ),
+            )
+            rest = temporary(statements, "rest", binary("/", rest, count))
+        if band > 1:  # blocks that run together then share rows and columns in the cache
+            top = temporary(statements, "top", binary("*", binary("/", places[-2], band), band))
+            left = binary("-", counts[-2], top)
+            rows = temporary(statements, "rows", conditional(binary("<", left, band), left, band))
+            number = binary("+", binary("*", binary("-", places[-2], top), counts[-1]), places[-1])
+            places[-2:] = [binary("+", top, binary("%", number, rows)), binary("/", number, rows)]
+        for axis, place in zip(grid, places, strict=True):
+            start = binary("+", axis.first, binary("*", convert(place, types.LONG), axis.size))
+            statements.append(operators.declare(axis.origin, start))
+        return statements
+
+    def _sequence(self, body: Operations) -> tree.Stmt:
+        return tree.Block([self._operation(op) for op in body])
+
+    def _operation(self, op: Operation) -> tree.Stmt:
+        match op:
+            case ir.Scalar():
+                return (
+                    tree.If(binary("==", self.thread, 0), op.statement)
+                    if op.alone
+                    else op.statement
+                )
+            case ir.Load() | ir.Store():
+                return self._transfer(op)
+            case ir.Map():
+                return self._map(op)
+            case ir.Reduce():
+                return self._reduce(op)
+            case ir.Barrier():
+                return tree.Evaluate(self.call("aligned_barrier", 0))
+            case ir.Repeat():
+                test, step = binary("<", op.counter, op.count), operators.update("+", op.counter, 1)
+                return tree.Loop([], test, step, self._sequence(op.body), unroll=1)
+            case ir.While():
+                return replace(op.header, body=self._sequence(op.body))
+            case ir.When():
+                return tree.If(op.condition, self._sequence(op.body), self._sequence(op.otherwise))
+        raise AssertionError("a contraction is staged before it is lowered")
+
+    def _at_slot(self, layout: Layout, slot: Operand, body: tree.Stmt) -> tree.Stmt:
+        slot = convert(slot, types.UNSIGNED)
+        values = layouts.coordinates(layout, self.thread, slot)
+        pairs = zip(layout.dimensions, values, strict=True)
+        used = free_variables(body)
+        known = [operators.declare(d.coordinate, v) for d, v in pairs if d.coordinate in used]
+        placed = tree.Block([*known, body])
+        exists = layouts.slot_exists(layout, self.thread, slot)
+        return tree.If(exists, placed) if exists else placed
+
+    def _each_slot(
+        self, layout: Layout, action: Callable[[tree.Variable], tree.Stmt], step: int = 1
+    ) -> tree.Stmt:
+        slot = tree.Variable("slot", types.INT)
+        return _unrolled(slot, layout.slots, [self._at_slot(layout, slot, action(slot))], step)
+
+    def _map(self, op: ir.Map) -> tree.Stmt:
+        slot, layout = tree.Variable("slot", types.UNSIGNED), op.layout
+        statements: list[tree.Stmt] = []
+        fragments: dict[Buffer, tree.Expr] = {}
+
+        def resolved(node: tree.Node) -> tree.Node:
+            node = map_children(node, resolved)
+            if not isinstance(node, Element):
+                return node
+            if node.buffer.layout:
+                return operators.index(self.storage[node.buffer], slot, node.at)
+            if not op.along or len(node.coordinates) == 1:
+                return self._shared(node, op.stage)
+            if node.buffer not in fragments:
+                fragments[node.buffer] = self._fragment(node, op, slot, statements)
+            return fragments[node.buffer]
+
+        body = resolved(op.body)
+        assert isinstance(body, tree.Stmt)
+        point = self._at_slot(layout, slot, tree.If(_all(_within(op.limits)), body))
+        points = tree.Block([*statements, _unrolled(slot, layout.slots, [point])])
+        if not op.along:
+            return points
+        if op.steps:
+            return replace(counted(op.along.coordinate, 0, op.steps, [points]), unroll=1)
+        return _unrolled(op.along.coordinate, op.along.size, [points])
+
+    def _shared(self, element: Element, stage: ir.Stage | None) -> tree.Expr:
+        buffer, (*row, column) = element.buffer, element.coordinates
+        start = operators.value(self.storage[buffer])
+        if stage and buffer.stages > 1:
+            step = binary("+", convert(stage.counter, types.UNSIGNED), stage.ahead)
+            start = binary(
+                "+", start, binary("*", binary("%", step, buffer.stages), buffer.stage_length)
+            )
+        start = binary("+", start, binary("*", row[0], buffer.pitch)) if row else start
+        return operators.index(start, column, element.at)
+
+    def _fragment(
+        self, element: Element, op: ir.Map, slot: tree.Variable, before: list[tree.Stmt]
+    ) -> tree.Expr:
+        """Reads a step's values of an operand once, in vectors, for all points that use them."""
+        layout, buffer = op.layout, element.buffer
+        assert layout.threads
+        side = layout.dimensions.index(buffer.dimensions[-1])
+        points = [
+            d.size // count for d, count in zip(layout.dimensions, layout.threads, strict=True)
+        ]
+        apart, run = prod(points[side + 1 :]), layout.runs[side]
+        values = tree.Variable(
+            buffer.name, types.Array(buffer.type, points[side]), aligned=ir.VECTOR_BYTES
+        )
+        own, size = tree.Variable("own", types.UNSIGNED), run * (buffer.type.size or 0)
+        read = _copy(
+            binary("+", values, own), address_of(self._shared(element, op.stage)), size, size
+        )
+        each = self._at_slot(layout, binary("*", own, apart), read)
+        before += [tree.Declare(values), _unrolled(own, points[side], [each], run)]
+        return operators.index(values, binary("%", binary("/", slot, apart), points[side]))
+
+    def _transfer(self, op: ir.Load | ir.Store) -> tree.Stmt:
+        buffer, window, layout = op.buffer, op.window, op.buffer.layout
+        assert layout
+        size, last = buffer.type.size or 1, layout.dimensions[-1]
+        offset = _offset(window)
+        address = convert(
+            binary("+", convert(window.base, types.BYTE_POINTER), offset),
+            types.Pointer(buffer.type),
+        )
+
+        def move(slot: Operand, count: int, otherwise: tree.Stmt | None) -> tree.Stmt:
+            own = operators.index(self.storage[buffer], slot)
+            target, source = (own, operators.deref(address))[
+                :: 1 if isinstance(op, ir.Load) else -1
+            ]
+            moved = store(target, source)
+            if count > 1:
+                moved = _copy(address_of(target), address_of(source), count * size, count * size)
+            tests = [] if window.repeats_edge else _within(window.limits, last, count)
+            if window.span:
+                end = binary("+", offset, count * size)
+                tests += [binary(">=", offset, window.span[0]), binary("<=", end, window.span[1])]
+            return tree.If(_all(tests), moved, otherwise)
+
+        def single(slot: Operand) -> tree.Stmt:
+            return move(slot, 1, None)
+
+        def vector(slot: tree.Variable) -> tree.Stmt:
+            lane = tree.Variable("element", types.INT)
+            each = [
+                single(binary("+", slot, lane)),
+                tree.Evaluate(operators.update("+", last.coordinate, 1)),
+            ]
+            is_cut = (window.limits or window.span) and not window.whole_vectors
+            return move(
+                slot, window.vector, _unrolled(lane, window.vector, each) if is_cut else None
+            )
+
+        return self._each_slot(layout, vector if window.vector > 1 else single, window.vector)
+
+    def _reduce(self, op: ir.Reduce) -> tree.Stmt:
+        """Each warp folds its values by shuffles; then every thread folds the warps' in order."""
+        value, combined = op.accumulation.target, op.accumulation.combined
+        partials, size = self.storage[op.partials], value.type.size or 0
+        words = tree.Variable("words", types.Array(types.UNSIGNED, 2), aligned=8)
+        other = tree.Variable("other", types.unqualified(value.type))
+        halving, warp = tree.Variable("halving", types.INT), tree.Variable("warp", types.INT)
+        distance = binary(">>", ir.WARP // 2, halving)
+        shuffles = [
+            store(word, self.call("shuffle_down_word", -1, word, distance, ir.WARP - 1))
+            for word in (operators.index(words, number) for number in range(-(-size // 4)))
+        ]
+        fold = [
+            tree.Declare(words, tree.Initializer([])),
+            tree.Declare(other),
+            _copy(address_of(words), address_of(value), size, size),
+            *shuffles,
+            _copy(address_of(other), address_of(words), size, size),
+            store(value, combined(value, operators.lvalue(other))),
+        ]
+        own = operators.index(partials, binary("/", self.thread, ir.WARP))
+        gather = store(value, combined(value, operators.index(partials, binary("+", warp, 1))))
+        return tree.Block(
+            [
+                _unrolled(halving, ir.WARP.bit_length() - 1, fold),
+                tree.If(binary("==", binary("%", self.thread, ir.WARP), 0), store(own, value)),
+                self._operation(ir.Barrier()),
+                store(value, operators.index(partials, 0)),
+                _unrolled(warp, self.program.threads // ir.WARP - 1, [gather]),
+            ]
+        )

@@ -1,0 +1,93 @@
+"""Expands contractions into pipelined loops, and routes loads to shared memory through registers.
+
+    contract over k            load 0; put 0
+      a = load ...       ->    repeat step: load step + 1; map along k in stage step; put step + 1
+                               load, put and map what is left of k
+
+With two stages, the loads for one step are in flight while the step before it is computed.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from omp2ptx.frontend import operators, tree, types
+from omp2ptx.frontend.operators import binary
+from omp2ptx.tile import ir, layouts
+from omp2ptx.tile.ir import Buffer, Contract, Element, Load, Map, Operations, Program, Stage
+from omp2ptx.tile.rewriting import substituted
+
+_SECTOR_BYTES = 32
+_LINE_BYTES = 128
+
+
+def stage(program: Program) -> Program:
+    def rule(body: Operations) -> Operations:
+        result: list[ir.Operation] = []
+        puts: list[ir.Operation] = []  # after all loads in a row, so that those overlap
+        for op in body:
+            if not isinstance(op, Load):
+                result, puts = result + puts, []
+            if isinstance(op, Contract):
+                result += _expanded(op, program)
+            elif isinstance(op, Load) and not op.buffer.layout:
+                load, put = _through_registers(op, program.threads, _LINE_BYTES)
+                result.append(load)
+                puts.append(put)
+            else:
+                result.append(op)
+        return (*result, *puts)
+
+    return replace(program, body=ir.rewritten(program.body, rule))
+
+
+def _expanded(op: Contract, program: Program) -> Operations:
+    counter, size = op.counter, op.depth.size
+    for operand in op.operands:
+        operand.buffer.stages = program.stages
+    pairs = [_through_registers(each, program.threads, _SECTOR_BYTES) for each in op.operands]
+    loads, now = tuple(load for load, _ in pairs), Stage(counter)
+    puts = tuple(replace(put, stage=now) for _, put in pairs)
+    whole = Map(op.layout, op.body, along=op.depth, stage=now)
+    rest = replace(whole, steps=operators.convert(binary("%", op.length, size), types.INT))
+    start, count = ir.Scalar(operators.declare(counter, 0)), binary("/", op.length, size)
+    assert rest.steps
+    ending = ir.When(rest.steps, (*loads, *puts, rest))
+    full = [_in_full_step(load, op, 0) for load in loads]
+    if program.stages == 1:
+        return (start, ir.Repeat(counter, count, (*full, *puts, whole)), ending)
+    ahead = ir.When(
+        binary("<", binary("+", counter, 1), count),
+        tuple(_in_full_step(load, op, 1) for load in loads),
+    )
+    steps = ir.Repeat(
+        counter, count, (ahead, whole, *(replace(put, stage=Stage(counter, 1)) for put in puts))
+    )
+    return (start, ir.When(binary(">", count, 0), (*full, *puts)), steps, ending)
+
+
+def _in_full_step(load: Load, op: Contract, ahead: int) -> Load:
+    window = load.window
+    offset = substituted(window.offset, {op.counter: binary("+", op.counter, ahead)})
+    limits = tuple(limit for limit in window.limits if limit.dimension is not op.depth)
+    return replace(load, window=replace(window, offset=offset, limits=limits))
+
+
+def _through_registers(op: Load, threads: int, least_bytes: int) -> tuple[Load, Map]:
+    """Global memory is read along the window's contiguous dimension. Where the buffer's rows go
+    the other way, a warp reads only `least_bytes` along it, and padding turns the rows that it
+    then writes to different banks."""
+    shared, window = op.buffer, op.window
+    size = shared.type.size or 1
+    along = window.contiguous or shared.dimensions[-1]
+    order = (*(d for d in shared.dimensions if d is not along), along)
+    transposes = along is not shared.dimensions[-1]
+    lanes = max(1, least_bytes // (size * window.vector)) if transposes else threads
+    shared.padding = ir.VECTOR_BYTES // size if transposes else 0
+    layout = layouts.for_copy(order, window.vector, threads, lanes)
+    registers = Buffer(f"{shared.name}_passing", shared.type, order, layout)
+    target = Element(
+        shared.type, shared, [operators.lvalue(d.coordinate) for d in shared.dimensions]
+    )
+    put = tree.Assign(shared.type, target, Element(shared.type, registers))
+    return Load(registers, window), Map(layout, tree.Evaluate(put))
