@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pycparser import c_ast
 
@@ -23,6 +23,7 @@ from omp2ptx.frontend.lexer import Token, split_at
 from omp2ptx.frontend.scope import Checker
 from omp2ptx.frontend.traversal import has_effects
 
+_TEAM_ALLOCATORS = ("omp_pteam_mem_alloc", "omp_cgroup_mem_alloc")
 _COUNTS = frozenset(
     [
         "num_teams",
@@ -43,6 +44,7 @@ _COUNTS = frozenset(
     ]
 )
 _INTEGERS = _COUNTS | {"device", "schedule", "dist_schedule", "filter", "priority", "hint"}
+_RUN_ON_DEVICE = ("num_threads", "schedule", "dist_schedule", "linear")
 _UNSUPPORTED = ("induction", "detach", "copyin")
 _REDUCTIONS = ("reduction", "task_reduction", "in_reduction")
 
@@ -74,16 +76,22 @@ def listed_variables(checker: Checker, directive: Directive) -> list[tree.Variab
 
 
 def place(checker: Checker, directive: Directive) -> list[tree.Variable]:
-    """Applies `allocate` or `groupprivate` to the variables that it lists, and returns them. Every
-    allocator gives ordinary memory, so of `allocate` only an alignment matters."""
-    alignment = check(checker, directive).value("align")
+    """Applies `allocate` or `groupprivate` to the variables that it lists, and returns them."""
     variables = listed_variables(checker, directive)
     for variable in variables:
-        if directive.name == "groupprivate":
-            variable.storage = tree.Storage.TEAM
-        elif alignment:
-            variable.aligned = max(variable.aligned, positive_constant(alignment, "align"))
+        place_variable(checker, directive, variable)
     return variables
+
+
+def place_variable(checker: Checker, directive: Directive, variable: tree.Variable) -> None:
+    """A team's allocator gives each team its own copy of a static variable that has no initial
+    value. Every other allocator gives ordinary memory."""
+    is_static = variable.storage is tree.Storage.STATIC and not variable.initializer
+    for_teams = any(token.value in _TEAM_ALLOCATORS for token in directive.rest)
+    if directive.name == "groupprivate" or (is_static and for_teams):
+        variable.storage = tree.Storage.TEAM
+    if alignment := check(checker, directive).value("align"):
+        variable.aligned = max(variable.aligned, positive_constant(alignment, "align"))
 
 
 def visible_mappers(checker: Checker) -> list[Mapper]:
@@ -117,6 +125,10 @@ def _clause(checker: Checker, directive: Directive, source: ClauseSyntax) -> tre
     form, modifiers = source.spec.form, source.modifiers
     clause = tree.Clause(source.name, frozenset(modifiers), text=source.text, at=source.at)
     arguments = source.arguments
+    if directive.leaves[0] == "target" and (
+        source.name in _RUN_ON_DEVICE or "parallel" in modifiers
+    ):
+        checker = replace(checker, on_host=False, bounds=[])
     if source.name in _UNSUPPORTED or "ancestor" in modifiers:
         raise CompileError(f"'{source.text}' is not supported", source.at)
     if form is Form.KEYWORD:

@@ -175,10 +175,8 @@ class Unit:
             variable.storage = tree.Storage.THREAD_LOCAL
         for directive in self.directives.others:
             listed = (token.value for token in directive.argument or ())
-            if directive.name != "allocate" or name not in listed:
-                continue
-            if alignment := clauses.check(Checker(self), directive).value("align"):
-                variable.aligned = clauses.positive_constant(alignment, "align")
+            if directive.name == "allocate" and name in listed:
+                clauses.place_variable(Checker(self), directive, variable)
 
     def _declare_definition(self, chunk: Chunk, node: Node) -> None:
         if chunk in self.directives.variant_bodies:

@@ -20,6 +20,7 @@ from omp2ptx.offload.mappings import BOTH_WAYS, NO_COPY
 from omp2ptx.offload.model import Capture, MapFlag, Mapping, Passing
 
 _CATEGORIES = {"scalar", "aggregate", "pointer", "all"}
+_IMPLICIT_MAPS = {**mappings.MAP_TYPES, "default": BOTH_WAYS, "present": MapFlag.PRESENT}
 
 
 class DataPlan:
@@ -31,6 +32,7 @@ class DataPlan:
         self.private: list[tree.Variable] = []  # by `defaultmap(private)`
         self._refused: dict[tree.Variable, CompileError] = {}  # if they prove to be needed
         self._stored = possibly_stored_through(target.body)
+        self._followed = _followed_pointers(target.body)
         self._check_clauses()
         self._add_implied_mappings()
         made = [v for c in target.clauses if c.name == "uses_allocators" for v in c.values]
@@ -43,6 +45,7 @@ class DataPlan:
         listed = [m for m in self.mappings if MapFlag.IMPLICIT not in m.flags]
         whole = {m.item.variable for m in self.mappings if m.item.variable and not m.item.sections}
         self.mappings += mappings.pointer_storage(listed, whole)
+        self.mappings += mappings.other_members(self.mappings, target.body)
         self._attach_members(target.body)
 
     def keep_only(self, used: set[tree.Variable]) -> None:
@@ -104,7 +107,8 @@ class DataPlan:
         if item := next((i for i in on_device if items.named_variable(i) is variable), None):
             return Capture(variable, Passing.DEVICE, items.anchor(item).variable is variable)
         if variable in target.variables("firstprivate") and not (is_pointer and own):
-            return _copied(variable)
+            is_followed = is_pointer and variable in self._followed
+            return Capture(variable, Passing.POINTER, False) if is_followed else _copied(variable)
         if variable in self.code.globals:
             return None
         if variable.storage is tree.Storage.THREAD_LOCAL and not types.is_scalar(variable.type):
@@ -154,10 +158,7 @@ class DataPlan:
             return Capture(variable, passing, by_address=False, implicit=True)
         if not types.is_complete(variable.type):  # it can only be present already
             return Capture(variable, Passing.POINTER, by_address=True, implicit=True)
-        if behaviour == "default":
-            changes = variable in self._stored or types.holds_pointer(variable.type)
-            behaviour = "tofrom" if changes else "to"
-        flags = MapFlag.PRESENT if behaviour == "present" else mappings.MAP_TYPES[behaviour]
+        flags = _IMPLICIT_MAPS[behaviour]
         mapping = mappings.implicit(items.of_variable(variable), flags)
         self.mappings.append(mapping)
         return Capture(variable, Passing.MAPPED, True, mapping, implicit=True)
@@ -184,6 +185,14 @@ class DataPlan:
             and types.is_complete(operators.deref(pointer).type)
             and not any(same_expression(item.base, pointer) for item in listed)
         )
+
+
+def _followed_pointers(body: tree.Stmt) -> set[tree.Variable]:
+    """The variables that the code dereferences or hands on, rather than just compares."""
+    pointers = [node.pointer for node in walk(body) if isinstance(node, tree.Deref)]
+    pointers += [a for node in walk(body) if isinstance(node, tree.Call) for a in node.arguments]
+    bases = map(base_pointer, pointers)
+    return {base.variable for base in bases if isinstance(base, tree.Name)}
 
 
 def _copied(variable: tree.Variable) -> Capture:

@@ -208,3 +208,30 @@ def possibly_stored_through(root: tree.Node) -> set[tree.Variable]:
 
     visit(root, False)
     return found
+
+
+def scratch_variables(root: tree.Stmt) -> set[tree.Variable]:
+    """The variables that the code always assigns before it reads them, and keeps to itself."""
+    assigned, inherited = set(), escaping_variables(root)
+
+    def visit(node: tree.Node, fresh: set[tree.Variable]) -> None:
+        match node:
+            case tree.Assign(target=tree.Name(variable=variable)):
+                visit(node.value, fresh)
+                fresh.add(variable)
+                assigned.add(variable)
+            case tree.Name() if node.variable not in fresh:
+                inherited.add(node.variable)
+            case tree.Label() | tree.Case():
+                fresh.clear()
+            case tree.Block() | tree.Evaluate() | tree.Sequence():
+                for child in children(node):
+                    visit(child, fresh)
+            case _:
+                for statement in node.init if isinstance(node, tree.Loop) else ():
+                    visit(statement, fresh)
+                for child in children(node):
+                    visit(child, set(fresh))
+
+    visit(root, set())
+    return assigned - inherited

@@ -75,6 +75,8 @@ def _expand(node: tree.Node, around: _Around) -> tree.Node:
         raise CompileError("'teams' must stand directly inside a 'target' construct", node.at)
     if node.leaves[0].startswith("target") and around.closest is not None:
         raise CompileError(f"'{' '.join(node.leaves)}' cannot stand in device code", node.at)
+    if "distribute" in node.leaves:
+        _check_first_and_last(node)
     names, whole_teams = _leaf_names(node, around)
     shares: dict[str, list[tree.Clause]] = {name: [] for name in names}
     for clause in [*node.clauses, *_implied_clauses(node, names)]:
@@ -95,6 +97,17 @@ def _expand(node: tree.Node, around: _Around) -> tree.Node:
             result = _hoist_reductions(result)
     assert result
     return result
+
+
+def _check_first_and_last(node: tree.Construct) -> None:
+    """Teams do not wait for each other, so one could store the last value before another starts."""
+    first = node.variables("firstprivate")
+    for item in (
+        i for clause in node.clauses if clause.name == "lastprivate" for i in clause.items
+    ):
+        if item.variable in first:
+            message = f"on 'distribute', '{item.text}' cannot be both firstprivate and lastprivate"
+            raise CompileError(message, item.at)
 
 
 def _leaf_names(node: tree.Construct, around: _Around) -> tuple[list[str], bool]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Set
 from dataclasses import replace
 from functools import partial
 
@@ -16,7 +17,7 @@ from omp2ptx.frontend.traversal import (
 from omp2ptx.offload import captures, flat, items, leaves, reductions, structure, team_kernel
 from omp2ptx.offload.context import Context
 from omp2ptx.offload.device_code import DeviceCode
-from omp2ptx.offload.effects import Effect
+from omp2ptx.offload.effects import Effect, scratch_variables
 from omp2ptx.offload.launch_shape import LaunchShape
 from omp2ptx.offload.model import Capture, Passing, Region, Routine, Shape, Variant
 from omp2ptx.offload.privatization import Privates
@@ -59,13 +60,13 @@ class _Planner:
 
     # ---- What both kinds of kernel need ----
 
-    def _share_changing_scalars(self) -> None:
+    def _share_changing_scalars(self, scratch: Set[tree.Variable] = frozenset()) -> None:
         """A scalar passed by value has a copy in each thread or team. That is what a racing program
         might see anyway; but where they synchronise or reduce, they need the one copy."""
         reducing = [self.teams] if self.teams else constructs_in(self.body)
         shared = {v for node in reducing for v in node.variables("reduction", "lastprivate")}
         if self.summary.effects & (Effect.ATOMIC | Effect.SYNCHRONIZES):
-            shared |= changed_variables(self.body)
+            shared |= changed_variables(self.body) - scratch
         for variable in shared & self.data.captures.keys():
             capture = self.data.captures[variable]
             if capture.passing is Passing.VALUE and not isinstance(variable.type, types.Pointer):
@@ -126,7 +127,7 @@ class _Planner:
     # ---- Flat kernels ----
 
     def _plan_flat(self, found: flat.FlatRegion) -> None:
-        self._share_changing_scalars()
+        self._share_changing_scalars(scratch_variables(found.nest.body))
         privates = self._target_privates()
         league = self._league(privates.context, found.reductions, is_flat=True)
         lowered = flat.Lowered(privates.context, found, league)

@@ -62,6 +62,7 @@ MISTAKES = [
     (FLAT + "\nx++;", "target", "needs a 'for' loop"),
     (FLAT + " collapse(2)" + LOOP, "target", "a nest of 2"),
     (FLAT + " collapse(n)" + LOOP, "n)", "integer constant"),
+    (FLAT + " firstprivate(x) lastprivate(x )" + LOOP, "x )", "both firstprivate and lastprivate"),
     (FLAT + " num_teams(0)" + LOOP, "0)", "must be positive"),
     (FLAT + " schedule(fast)" + LOOP, "fast", "takes one of 'static'"),
     (FLAT + " reduction(x)" + LOOP, "reduction", "expected an operator"),

@@ -22,7 +22,7 @@ _DROPPED = (
     *("unroll", "assume", "nothing", "end metadirective"),
     *("declare mapper", "declare target", "groupprivate", "allocate"),
 )
-_WAITING_AT_END = ("taskgroup", "single", "for", "sections")
+_WAITING_AT_END = frozenset(("taskgroup", "taskloop", "single", "for", "sections", "scope"))
 _WAIT = "__omp2ptx_taskwait();"
 
 
@@ -47,14 +47,22 @@ def write(out: splice.Splicer, node: HostDirective) -> str:
 def _passed_on(out: splice.Splicer, node: HostDirective, directive: Directive) -> str:
     if out.region:
         text = fallback.inner_pragma(directive, out.region, node.around[-1])
-        return out.pragma(node, text) + out.body(node)
-    text = out.pragma(node, directive.text) + out.body(node)
-    if "parallel" in node.around:
+        text = out.pragma(node, text) + out.body(node)
+        if fallback.needs_a_team(directive, node.around[-1]):
+            return f"{out.pragma(node, 'parallel num_threads(1)')}{{{text}}}"
         return text
-    # Outside a parallel region, the runtime holds the `nowait` regions that these wait for.
+    text = out.pragma(node, directive.text) + out.body(node)
+    return _with_wait(node, directive, text)
+
+
+def _with_wait(node: HostDirective, directive: Directive, text: str) -> str:
+    """Outside a parallel region, the runtime holds the `nowait` regions that these wait for."""
+    if {"parallel", "target"} & {*node.around, *directive.leaves}:
+        return text
     if directive.name in ("barrier", "taskwait"):
         return _WAIT + text
-    if directive.name in _WAITING_AT_END and all(t.value != "nowait" for t in directive.rest):
+    waits = all(token.value not in ("nowait", "nogroup") for token in directive.rest)
+    if waits and _WAITING_AT_END.intersection(directive.leaves):
         return f"{{{text}{_WAIT} }}"
     return text
 
@@ -149,7 +157,7 @@ def _scope(out: splice.Splicer, node: HostDirective, directive: Directive) -> st
     )
     kept = (c.text for c in directive.clauses if c.name not in ("firstprivate", "allocate"))
     pragma = out.pragma(node, " ".join(["scope", *kept]))
-    return f"{pragma}{{ {saved}{{ {copies}{out.body(node)}}} }}"
+    return _with_wait(node, directive, f"{pragma}{{ {saved}{{ {copies}{out.body(node)}}} }}")
 
 
 def _transformed(out: splice.Splicer, node: HostDirective, directive: Directive) -> str:

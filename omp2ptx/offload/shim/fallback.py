@@ -34,7 +34,8 @@ def region_pragmas(
     lists: dict[str, list[str]] = {"firstprivate(": [], "map(tofrom: ": [], "map(alloc: ": []}
     for capture in region.captures:
         variable, name = capture.variable, capture.variable.name
-        if variable in replaced or not name.isidentifier() or name.startswith("__omp2ptx_"):
+        is_hidden = variable.host_value or not name.isidentifier() or name.startswith("__omp2ptx_")
+        if variable in replaced or is_hidden:
             continue
         if not types.is_complete(variable.type):
             lists["map(alloc: "].append(f"{name}[0:0]")
@@ -63,19 +64,26 @@ def inner_pragma(directive: Directive, region: tree.Construct, closest: str) -> 
     return " ".join([name + argument, *_clauses(directive, typed, dropped)])
 
 
+def needs_a_team(directive: Directive, closest: str) -> bool:
+    """Whether a directive stands directly in `teams`, where gcc takes only a few."""
+    return closest == "teams" and directive.leaves[0] not in ("distribute", "parallel", "loop")
+
+
 def _without_loop(
     names: tuple[str, ...], bind: str | None, closest: str
 ) -> tuple[str, frozenset[str]]:
-    """A directive's name, and the clauses to drop. A `loop` that has threads to share it says so in
-    the older words, as gcc refuses some nestings of it and miscompiles some reductions."""
+    """A directive's name, and the clauses to drop. A `loop` says what it does in the older words,
+    as gcc refuses some nestings of it and miscompiles some reductions."""
     if names[-1:] != ("loop",):
         return " ".join(names), _HINTS
     closest = names[-2] if len(names) > 1 else closest
     spellings = {"teams": "distribute parallel for", "parallel": "for"}
-    spelling = spellings.get(bind or closest, "loop bind(thread)")
+    spelling = spellings.get(bind or closest, "parallel for num_threads(1)")
     if spelling == "for" and closest != "parallel":
         spelling = "parallel for"
-    return " ".join([*names[:-1], spelling]), _HINTS | {"bind"}
+    if spelling.endswith(")") and len(names) > 1:  # bound to one thread, in a combined directive
+        spelling = "loop bind(thread)"
+    return " ".join([*names[:-1], spelling]), _HINTS | {"bind", "order"}
 
 
 def hidden_calls(unit: Unit, start: int, end: int) -> Iterator[tuple[int, int, str]]:

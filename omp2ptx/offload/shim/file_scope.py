@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 
 from omp2ptx.diagnostics import Diagnostic
 from omp2ptx.frontend import clauses, host, tree, types
@@ -33,11 +34,29 @@ def edits(unit: Unit, found: list[HostDirective], warnings: list[Diagnostic]) ->
         if variable.aligned and variable.at:
             offset = variable.at.offset
             yield offset, offset, f"__attribute__((aligned({variable.aligned}))) "
+    for chunk in unit.chunks:
+        if chunk.has_pragmas and any(chunk.start <= node.at.offset < chunk.end for node in found):
+            yield from _without_register(unit, chunk)
     for chunk, variants in directives.variant_bases.items():
         pragmas = "".join(_variant_pragma(unit, variant) for variant in variants)
         yield chunk.start, chunk.start, pragmas + unit.source.marker_text(chunk.start)
     for chunk, variant in directives.variant_bodies.items():
         yield from _variant_body(unit, chunk, variant)
+
+
+def _without_register(unit: Unit, chunk: Chunk) -> Iterator[_Edit]:
+    """The shim takes addresses of variables. The keyword stays where it is more than a hint: with
+    a named register, and as the only specifier."""
+    if not re.search(r"\bregister\b", unit.source.text[chunk.start : chunk.end]):
+        return
+    tokens = unit.lexer.tokens(chunk.start, chunk.end)
+    for index, token in enumerate(tokens):
+        if token.value != "register":
+            continue
+        rest = [t.value for t in takewhile(lambda t: t.value not in ";{", tokens[index + 1 :])]
+        stands_alone = tokens[index + 1].type == "ID" and rest[1:2] in ([], [","], ["="], [")"])
+        if not stands_alone and not {"asm", "__asm", "__asm__"} & set(rest):
+            yield token.offset, token.end, " " * len(token.value)
 
 
 def _variant_body(unit: Unit, chunk: Chunk, variant: Variant) -> Iterator[_Edit]:
