@@ -8,8 +8,6 @@ from omp2ptx.codegen.ir import Value
 from omp2ptx.codegen.memory import Place
 from omp2ptx.frontend import tree, types
 
-_ATTRIBUTES = {"always_inline": "alwaysinline", "noinline": "noinline"}
-
 
 def define(frame: Frame, linkage: str) -> str:
     routine, out = frame.routine, frame.out
@@ -32,11 +30,8 @@ def define(frame: Frame, linkage: str) -> str:
         value = parameter(ir.type_of(variable.type), "noalias " * (variable in routine.unaliased))
         if variable not in routine.allocated_on_entry:
             frame.allocate(variable, ir.integer(variable.type.size or 0))
-        memory.store(
-            frame,
-            Place(frame.address(variable), types.unqualified(variable.type), variable.alignment),
-            value,
-        )
+        type_ = types.unqualified(variable.type)
+        memory.store(frame, Place(frame.address(variable), type_, variable.alignment), value)
     if routine.variadic:
         frame.variadic = parameter("ptr")
 
@@ -44,24 +39,27 @@ def define(frame: Frame, linkage: str) -> str:
     out.start(statements.RETURN_BLOCK)
     for slot in frame.releases:
         frame.call_library("__omp2ptx_release", slot)
-    returned = (
-        ir.NOTHING
-        if result == "void"
-        else out.value(result, f"load {result}, {frame.result}, align {routine.result.alignment}")
-    )
-    out.terminate(f"ret {returned}")
+    if result == "void":
+        out.terminate("ret void")
+    else:
+        returned = memory.load(frame, Place(frame.result, routine.result, routine.result.alignment))
+        out.terminate(f"ret {returned}")
 
-    attributes = [
-        "convergent",
-        "nounwind",
-        *(_ATTRIBUTES[a] for a in sorted(routine.attributes) if a in _ATTRIBUTES),
-    ][:3]
+    convention = "ptx_kernel " if routine.is_kernel else ""
+    signature = f"{linkage} {convention}{result} @{ir.quote(frame.symbol)}({', '.join(head)})"
+    return f"define {signature} {' '.join(_attributes(frame))} {{\n{out.text()}\n}}"
+
+
+def _attributes(frame: Frame) -> list[str]:
+    routine, attributes = frame.routine, ["convergent", "nounwind"]
+    if "always_inline" in routine.attributes:
+        attributes.append("alwaysinline")
+    elif "noinline" in routine.attributes:
+        attributes.append("noinline")
     if routine.max_threads:
         attributes.append(f'"nvvm.maxntid"="{routine.max_threads}"')
     if routine.resident_blocks:
         attributes.append(f'"nvvm.minctasm"="{routine.resident_blocks}"')
     if frame.subprogram:
         attributes.append(f"!dbg {frame.subprogram}")
-    convention = "ptx_kernel " if routine.is_kernel else ""
-    signature = f"{linkage} {convention}{result} @{ir.quote(frame.symbol)}({', '.join(head)})"
-    return f"define {signature} {' '.join(attributes)} {{\n{out.text()}\n}}"
+    return attributes

@@ -76,7 +76,10 @@ class Module:
         symbol = self.code.symbols.of(function)
         self.code.check_callable(function)
         if symbol not in self._first_uses:
-            self.declare(symbol, *calls.signature(function.type))
+            try:
+                self.declare(symbol, *calls.signature(function.type))
+            except CompileError:  # a call, or the definition, reports the type in its place
+                self.declare(symbol, "void", [])
             self._first_uses[symbol] = _Site(user.symbol, user.routine, user.at) if user else None
             if function.definition or function in self.code.outlined:
                 self._waiting.append(function)

@@ -142,6 +142,8 @@ def _named(checker: Checker, node: Node) -> Type:
 
 def _array(checker: Checker, node: Node) -> Type:
     element = type_of(checker, node.type)
+    if isinstance(element, types.Void | types.Function):
+        raise CompileError(f"there are no arrays of '{element}'", node.coord)
     if node.dim is None or getattr(node.dim, "name", None) == "*":
         return types.Array(element, None)
     bound = tree.Variable("array length", types.SIZE, node.coord)

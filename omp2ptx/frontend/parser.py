@@ -237,6 +237,11 @@ class Parser(c_parser.CParser):
         finally:
             self.in_typedef = outer
 
+    def _parse_declaration_end(self, decls: list[Node]) -> list[Node]:
+        if self._peek_type() == "LBRACE" and isinstance(decls[-1].type, c_ast.FuncDecl):
+            raise CompileError("a nested function is not supported in device code", decls[-1].coord)
+        return super()._parse_declaration_end(decls)
+
     def _parse_init_declarator(self, id_only: bool = False) -> Any:
         """A name's scope starts before its initialiser: `node *node = malloc(sizeof *node)`."""
         declarator = self._parse_declarator()

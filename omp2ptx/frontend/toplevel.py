@@ -25,6 +25,8 @@ from omp2ptx.frontend.lexer import (
 _BRACE = re.compile(
     rf"^[ \t]*#.*|(?:\bu8)?(?:{STRING}|{CHARACTER})|\b{NUMBER}|<%|%>|[{{}}]", re.MULTILINE
 )
+_PLAIN_RUN = re.compile(r"[\w\s()\[\],*]+(?=[;{])")
+_PLAIN_WORD = re.compile(r"\w+|\S")
 _TAG_KEYWORDS = ("struct", "union", "enum")
 _TYPE_KINDS = {
     *("VOID", "_BOOL", "CHAR", "SHORT", "INT", "LONG", "__INT128", "SIGNED", "UNSIGNED"),
@@ -64,6 +66,10 @@ def split(lexer: Lexer) -> list[Chunk]:
             continue
         if not words:
             start = match.start()
+            if plain := _PLAIN_RUN.match(text, start):  # most of a header, in one step
+                words, position = _PLAIN_WORD.findall(plain[0]), plain.end()
+                depth = sum(map(plain[0].count, "([")) - sum(map(plain[0].count, ")]"))
+                continue
         if word in ("{", "<%") and depth == 0 and _opens_function(words):
             if not words:  # old-style parameter declarations were taken for chunks
                 while chunks and not _is_old_style_head(words):

@@ -32,6 +32,7 @@ REFUSED = {
     "struct three a, b; @__atomic_load(&a, &b, 0);": "no atomic access to the 3 bytes",
     "__int128 w = 1; __builtin_mul_overflow(@w, 2, p);": "at most 64 bits",
     "*p = @elsewhere();": "undefined device symbol 'elsewhere'",
+    "int @inner(void) { return 1; }": "a nested function is not supported",
     # Syntax
     "*p = 1 @2;": "syntax error before '2'",
     "*p = (1 + @);": "invalid expression",
@@ -47,6 +48,7 @@ REFUSED = {
     "@release();": "too few arguments",
     "struct hidden @h;": "'struct hidden' is incomplete",
     "struct { int @wide : 33; } s;": "cannot be 33 bits",
+    "void @none[*p];": "no arrays of 'void'",
     "_Alignas(@3) int x;": "a power of two",
     "int a[2] = {@[2] = 1};": "outside the array",
     "switch (*p) { case @*p:; }": "must be an integer constant",
@@ -83,6 +85,16 @@ static int outer(void) {{ return 1 + inner(); }}"""
     assert message in lines[0]
     assert lines[3] == "test.c:4:37: note: 'inner' is called from 'outer'"
     assert lines[6] == "test.c:9:6: note: 'outer' is called from the target region in 'f'"
+
+
+def test_what_no_region_reaches_may_be_beyond_a_gpu(front):
+    before = """#include <stdio.h>
+#pragma omp declare target
+void dump(void) { fputs("x", stderr); }
+long double half(long double x) { return x / 2; }
+#pragma omp end declare target"""
+    assert ", 42;" in front.ptx(front.region("*p = 42;", before=before))
+    assert front.error(front.region("*p = half(*p);", before=before)).startswith("test.c:10:11: ")
 
 
 def test_a_layout_that_only_the_host_has_is_refused(front):

@@ -13,14 +13,17 @@ typedef float _Complex complex_float;
 static complex_double direction(complex_double z)
 {
     if (INFINITE(z))
-        return COMPLEX(copysign(__builtin_isinf(RE(z)), RE(z)), copysign(__builtin_isinf(IM(z)), IM(z)));
+        return COMPLEX(copysign(__builtin_isinf(RE(z)), RE(z)),
+                       copysign(__builtin_isinf(IM(z)), IM(z)));
     return COMPLEX(__builtin_isnan(RE(z)) ? 0 : RE(z), __builtin_isnan(IM(z)) ? 0 : IM(z));
 }
 
-#define PRODUCT(a, b) __builtin_complex(RE(a) * RE(b) - IM(a) * IM(b), RE(a) * IM(b) + IM(a) * RE(b))
+#define PRODUCT(a, b) \
+    __builtin_complex(RE(a) * RE(b) - IM(a) * IM(b), RE(a) * IM(b) + IM(a) * RE(b))
 
 /* C wants an infinite factor to give an infinite product, even beside a NaN part. */
-__attribute__((noinline)) static complex_double recovered_product(complex_double a, complex_double b)
+__attribute__((noinline))
+static complex_double recovered_product(complex_double a, complex_double b)
 {
     if (!INFINITE(a) && !INFINITE(b))
         return PRODUCT(a, b);
@@ -246,5 +249,6 @@ complex_double catan(complex_double z) { return over_i(catanh(times_i(z))); }
 #define IN_DOUBLE(name) complex_float name##f(complex_float z) { return name(z); }
 IN_DOUBLE(cexp) IN_DOUBLE(clog) IN_DOUBLE(csqrt)
 IN_DOUBLE(csin) IN_DOUBLE(ccos) IN_DOUBLE(ctan) IN_DOUBLE(casin) IN_DOUBLE(cacos) IN_DOUBLE(catan)
-IN_DOUBLE(csinh) IN_DOUBLE(ccosh) IN_DOUBLE(ctanh) IN_DOUBLE(casinh) IN_DOUBLE(cacosh) IN_DOUBLE(catanh)
+IN_DOUBLE(csinh) IN_DOUBLE(ccosh) IN_DOUBLE(ctanh)
+IN_DOUBLE(casinh) IN_DOUBLE(cacosh) IN_DOUBLE(catanh)
 complex_float cpowf(complex_float z, complex_float w) { return cpow(z, w); }

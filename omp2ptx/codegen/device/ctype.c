@@ -25,9 +25,10 @@ static const unsigned short *const class_table = character_classes + 128;
 const unsigned short *const *__ctype_b_loc(void) { return &class_table; }
 
 #define CLASS_TEST(name, class) int is##name(int c) { return class_table[c] & CLASS_##class; }
-CLASS_TEST(blank, BLANK) CLASS_TEST(cntrl, CNTRL) CLASS_TEST(punct, PUNCT) CLASS_TEST(alnum, ALNUM)
-CLASS_TEST(upper, UPPER) CLASS_TEST(lower, LOWER) CLASS_TEST(alpha, ALPHA) CLASS_TEST(digit, DIGIT)
-CLASS_TEST(xdigit, XDIGIT) CLASS_TEST(space, SPACE) CLASS_TEST(print, PRINT) CLASS_TEST(graph, GRAPH)
+CLASS_TEST(blank, BLANK) CLASS_TEST(cntrl, CNTRL) CLASS_TEST(punct, PUNCT)
+CLASS_TEST(alnum, ALNUM) CLASS_TEST(upper, UPPER) CLASS_TEST(lower, LOWER)
+CLASS_TEST(alpha, ALPHA) CLASS_TEST(digit, DIGIT) CLASS_TEST(xdigit, XDIGIT)
+CLASS_TEST(space, SPACE) CLASS_TEST(print, PRINT) CLASS_TEST(graph, GRAPH)
 
 int tolower(int c) { return c >= 'A' && c <= 'Z' ? c + ('a' - 'A') : c; }
 int toupper(int c) { return c >= 'a' && c <= 'z' ? c - ('a' - 'A') : c; }

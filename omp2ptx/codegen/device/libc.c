@@ -130,7 +130,11 @@ int strncmp(const char *a, const char *b, size_t limit)
 }
 
 int strcmp(const char *a, const char *b) { return strncmp(a, b, -1); }
-char *strcpy(char *target, const char *source) { return memcpy(target, source, strlen(source) + 1); }
+
+char *strcpy(char *target, const char *source)
+{
+    return memcpy(target, source, strlen(source) + 1);
+}
 
 char *strncpy(char *target, const char *source, size_t limit)
 {

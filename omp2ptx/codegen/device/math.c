@@ -58,30 +58,43 @@ LIBDEVICE(ilogb, INT, X, (x))
 LIBDEVICE(llrint, LONG_LONG, X, (x))
 LIBDEVICE(llround, LONG_LONG, X, (x))
 
-#define DERIVED(T, f)                                                                        \
-    T __native_pow##f(T, T) __asm__("__nv_pow" #f);                                          \
-    /* Squares are common, and the product is the correctly rounded result. */               \
-    INLINE T pow##f(T x, T y) { return y == 2 ? x * x : __native_pow##f(x, y); }             \
-    long lrint##f(T x) { return llrint##f(x); }                                              \
-    long lround##f(T x) { return llround##f(x); }                                            \
-    T scalbln##f(T x, long n) { return scalbn##f(x, n > 99999 ? 99999 : n < -99999 ? -99999 : n); } \
-    T nan##f(const char *tag) { return __builtin_nan##f(""); }                               \
-    T drem##f(T x, T y) { return remainder##f(x, y); }                                       \
-    int isnan##f(T x) { return __builtin_isnan(x); }                                         \
-    int isinf##f(T x) { return __builtin_isinf_sign(x); }                                    \
-    int finite##f(T x) { return __builtin_isfinite(x); }                                     \
-    int __isnan##f(T x) { return __builtin_isnan(x); }                                       \
-    int __isinf##f(T x) { return __builtin_isinf_sign(x); }                                  \
-    int __finite##f(T x) { return __builtin_isfinite(x); }                                   \
-    int __signbit##f(T x) { return __builtin_signbit(x); }                                   \
-    int __fpclassify##f(T x) { return __builtin_fpclassify(0, 1, 4, 3, 2, x); }              \
-    T __builtin_powi##f(T x, int n)                                                          \
-    {                                                                                        \
-        T result = 1;                                                                        \
-        for (unsigned left = n < 0 ? -(unsigned)n : n; left; left /= 2, x *= x)              \
-            if (left % 2)                                                                    \
-                result *= x;                                                                 \
-        return n < 0 ? 1 / result : result;                                                  \
+#define DERIVED(T, f)                                                                     \
+    T __native_pow##f(T, T) __asm__("__nv_pow" #f);                                       \
+    /* Squares are common, and the product is the correctly rounded result. */            \
+    INLINE T pow##f(T x, T y) { return y == 2 ? x * x : __native_pow##f(x, y); }          \
+    long lrint##f(T x) { return llrint##f(x); }                                           \
+    long lround##f(T x) { return llround##f(x); }                                         \
+    T nan##f(const char *tag) { return __builtin_nan##f(""); }                            \
+    T drem##f(T x, T y) { return remainder##f(x, y); }                                    \
+    int isnan##f(T x) { return __builtin_isnan(x); }                                      \
+    int isinf##f(T x) { return __builtin_isinf_sign(x); }                                 \
+    int finite##f(T x) { return __builtin_isfinite(x); }                                  \
+    int __isnan##f(T x) { return __builtin_isnan(x); }                                    \
+    int __isinf##f(T x) { return __builtin_isinf_sign(x); }                               \
+    int __finite##f(T x) { return __builtin_isfinite(x); }                                \
+    int __signbit##f(T x) { return __builtin_signbit(x); }                                \
+    int __fpclassify##f(T x) { return __builtin_fpclassify(0, 1, 4, 3, 2, x); }           \
+    T scalbln##f(T x, long n)                                                             \
+    {                                                                                     \
+        return scalbn##f(x, n > 99999 ? 99999 : n < -99999 ? -99999 : n);                 \
+    }                                                                                     \
+    T nexttoward##f(T x, double y)                                                        \
+    {                                                                                     \
+        return x == y || y != y ? y : nextafter##f(x, copysign(__builtin_inf(), y - x));  \
+    }                                                                                     \
+    T lgamma##f##_r(T x, int *sign)                                                       \
+    {                                                                                     \
+        int odd_gap = x < 0 && floor##f(x) != x && fmod##f(x, 2) > -1;                    \
+        *sign = odd_gap || x == 0 && __builtin_signbit(x) ? -1 : 1;                       \
+        return lgamma##f(x);                                                              \
+    }                                                                                     \
+    T __builtin_powi##f(T x, int n)                                                       \
+    {                                                                                     \
+        T result = 1;                                                                     \
+        for (unsigned left = n < 0 ? -(unsigned)n : n; left; left /= 2, x *= x)           \
+            if (left % 2)                                                                 \
+                result *= x;                                                              \
+        return n < 0 ? 1 / result : result;                                               \
     }
 DERIVED(double, )
 DERIVED(float, f)
@@ -89,7 +102,7 @@ DERIVED(float, f)
 double __native_jn(int, double) __asm__("__nv_jn");
 double __native_yn(int, double) __asm__("__nv_yn");
 
-/* libdevice takes no negative order, and fails near zero, where the series' first term is enough. */
+/* libdevice takes no negative order, and fails near zero, where one term of the series will do. */
 double jn(int n, double x)
 {
     double value = 1, size = fabs(x);

@@ -55,7 +55,8 @@ OUTLINED void put_text(struct sink *sink, const char *text, size_t limit)
 
 static int is_upper(const struct conversion *c) { return c->letter < 'a'; }
 
-OUTLINED void put_digits(struct sink *sink, unsigned long value, unsigned base, int least, int upper)
+OUTLINED void put_digits(struct sink *sink, unsigned long value, unsigned base, int least,
+                         int upper)
 {
     char digits[22];
     int count = 0;
@@ -130,7 +131,8 @@ static void keep_digits(struct decimal *number, long kept)
     if (kept >= number->count)
         return;
     char next = digit_at(number, kept);
-    int up = next > '5' || next == '5' && (kept + 1 < number->count || digit_at(number, kept - 1) % 2);
+    int is_tie = next == '5' && kept + 1 == number->count;
+    int up = is_tie ? digit_at(number, kept - 1) % 2 : next >= '5';
     number->count = kept < 0 ? 0 : kept;
     while (number->count && number->digits[number->count - 1] == (up ? '9' : '0'))
         number->count--;

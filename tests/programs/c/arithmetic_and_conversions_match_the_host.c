@@ -29,6 +29,12 @@ struct input {
 #define HALF(...)
 #endif
 
+#ifdef __BFLT16_MAX__
+#define BRAIN(...) __VA_ARGS__
+#else
+#define BRAIN(...)
+#endif
+
 #define INTEGER(T, U)                                                              \
     {                                                                              \
         T a = in->a, b = in->b, c = a;                                             \
@@ -37,6 +43,7 @@ struct input {
         KEEP(a & b) KEEP(a | b) KEEP(a ^ b) KEEP(a >> shift) KEEP(1u * (U)a << shift) \
         KEEP(a < b) KEEP(a >= 7u) KEEP(!a) KEEP((_Bool)a) KEEP((i128)a)            \
         KEEP((float)a) KEEP((double)a) HALF(KEEP((_Float16)a))                     \
+        BRAIN(KEEP((__bf16)(float)a))                                              \
         if (b && b != (T)-1) {                                                     \
             KEEP(a / b) KEEP(a % b) KEEP(c /= b)                                   \
         }                                                                          \
@@ -49,7 +56,7 @@ struct input {
         KEEP((T)(x < y)) KEEP(x != y) KEEP((_Bool)x) KEEP(-x) KEEP((float)x) KEEP((double)x) \
         if (isfinite((double)x) && isfinite((double)y) && y) {                     \
             KEEP((T)(x + y)) KEEP((T)(x - y)) KEEP((T)(x * y)) KEEP((T)(x / y))    \
-            KEEP(x * y + x) KEEP((float)(x * y)) KEEP(x < y ? x : 1)                                                 \
+            KEEP(x * y + x) KEEP((float)(x * y)) KEEP(x < y ? x : 1)               \
         }                                                                          \
         TO_INTEGER(x, signed char, 0x1p7) TO_INTEGER(x, unsigned short, 0x1p16)    \
         TO_INTEGER(x, int, 0x1p31) TO_INTEGER(x, unsigned, 0x1p32)                 \
@@ -64,7 +71,7 @@ static void compute(const struct input *in, byte *out)
     INTEGER(int, unsigned) INTEGER(unsigned, unsigned)
     INTEGER(long, unsigned long) INTEGER(unsigned long, unsigned long)
     INTEGER(i128, u128) INTEGER(u128, u128)
-    FLOATING(float) FLOATING(double) HALF(FLOATING(_Float16))
+    FLOATING(float) FLOATING(double) HALF(FLOATING(_Float16)) BRAIN(FLOATING(__bf16))
     KEEP(sqrtf(fabsf((float)in->x))) KEEP(sqrt(fabs(in->x)))
 }
 

@@ -10,10 +10,10 @@
     F(exp) F(exp2) F(exp10) F(expm1) F(log) F(log2) F(log10) F(log1p) F(cbrt) F(erf) F(erfc)      \
     F(tgamma) F(lgamma)
 #define EXACT_UNARY(F) F(fabs) F(sqrt) F(floor) F(ceil) F(trunc) F(rint) F(nearbyint) F(round) F(roundeven) F(logb) F(ilogb)
-#define EXACT_BINARY(F) F(fmod) F(remainder) F(fdim) F(nextafter) F(copysign)
+#define EXACT_BINARY(F) F(fmod) F(remainder) F(fdim) F(nextafter) F(nexttoward) F(copysign)
 
 static const double arguments[] = {0, -0.0, 0.3, -0.5, 1, 2, 2.5, -3, 11.75, 0x1p-140, INFINITY, -INFINITY, NAN};
-enum { N = COUNT(arguments), MOST = 160 };
+enum { N = COUNT(arguments), MOST = 170 };
 
 struct result { double value, relative, absolute; const char *name; };
 
@@ -48,6 +48,7 @@ static void compute(double x, double y, struct result *out)
         BOTH(frexp, 0, x, &whole) KEEP(whole)
     }
     BOTH(remquo, 0, x, y, &whole) KEEP(isfinite(x) && isnormal(y) && fabs(y) > 0.1 ? whole % 8 : 0)
+    KEEP((lgamma_r(x, &whole), whole)) KEEP((lgammaf_r(x - 1, &whole), whole))
     KEEP(modf(x, &part)) KEEP(part) KEEP(modff(x, &narrow)) KEEP(narrow)
     WITHIN(0, 16 * FLT_EPSILON, (sincosf(x, &narrow, &other), narrow + 2 * other))
     KEEP(fpclassify(x)) KEEP(fpclassify((float)x)) KEEP(isinf(x)) KEEP(!isnan(x))
