@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from omp2ptx.codegen import device_unit, library, module
+from omp2ptx.codegen import device_unit, library, llvm, module
 from omp2ptx.diagnostics import Diagnostic
 from omp2ptx.frontend import host
 from omp2ptx.frontend import prototypes as signatures
@@ -86,7 +86,5 @@ def _all(directives: list[HostDirective]) -> Iterator[HostDirective]:
 
 
 def _device_code(code: DeviceCode) -> bytes:
-    from omp2ptx.codegen import llvm  # slow to import, and a file with no device code has no need
-
     text, facts = module.generate(code)
     return device_unit.pack(facts, llvm.parse(text).as_bitcode())
