@@ -8,7 +8,7 @@ from dataclasses import dataclass
 WARNINGS = {
     "offload-lost-write": "a scalar that a region writes, and the host then reads, is not mapped",
     "offload-unmapped-member": "a region follows a pointer member that nothing maps",
-    "offload-unsized-section": "a section such as p[:] has no length, so it maps nothing",
+    "offload-unsized-section": "p[:], or a bare pointer in an update, has no length",
     "omp-error": "an 'error' directive with severity(warning)",
     "tile-hint": "a tuning clause of '#pragma tile' cannot be followed for its nest",
 }

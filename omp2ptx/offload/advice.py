@@ -10,7 +10,7 @@ from omp2ptx.frontend.host import HostDirective
 from omp2ptx.frontend.traversal import base_pointer, children, root_variable, walk
 from omp2ptx.frontend.unit import Unit
 from omp2ptx.offload import items
-from omp2ptx.offload.model import Passing, Region
+from omp2ptx.offload.model import MapFlag, Passing, Region
 
 ERROR_REACHED = "an 'error' directive was reached"
 # Signs that a file puts device addresses in its structs itself.
@@ -36,18 +36,19 @@ def for_error(construct: tree.Construct) -> list[Diagnostic]:
 
 
 def for_sections(construct: tree.Construct) -> list[Diagnostic]:
-    return [
-        warning(
-            "offload-unsized-section",
-            f"'{item.text}' has no length, so it only finds what is mapped already",
-            item.at,
-        )
-        for clause in construct.clauses
-        for item in clause.items
-        if clause.name in ("map", "to", "from")
-        and item.at
-        and any(s.length is None for s in item.sections)
-    ]
+    found = []
+    for clause in (clause for clause in construct.clauses if clause.name in ("map", "to", "from")):
+        for item in clause.items:
+            is_local = item.variable is not None and not item.variable.file_scope
+            is_bare = not item.sections and isinstance(item.base.type, types.Pointer)
+            if any(section.length is None for section in item.sections):
+                message = f"'{item.text}' has no length, so it only finds what is mapped already"
+            elif clause.name != "map" and is_local and is_bare:
+                message = f"this copies an address; for the data, write '{item.text}[0:length]'"
+            else:
+                continue
+            found += [warning("offload-unsized-section", message, item.at)] if item.at else []
+    return found
 
 
 def _lost_writes(unit: Unit, host: HostDirective, region: Region) -> list[Diagnostic]:
@@ -61,13 +62,9 @@ def _lost_writes(unit: Unit, host: HostDirective, region: Region) -> list[Diagno
             variable.type, types.Arithmetic
         )
         write = writes.get(variable)
-        if (
-            capture.implicit
-            and by_value
-            and write
-            and write.at
-            and _is_read_next(unit, host, variable)
-        ):
+        if not (capture.implicit and by_value and write and write.at):
+            continue
+        if _is_result(host.construct, variable) or _is_read_next(unit, host, variable):
             name = variable.name
             message = f"the host will not see this change to '{name}'; add 'map(tofrom: {name})'"
             found.append(warning("offload-lost-write", message, write.at))
@@ -93,6 +90,16 @@ def _shared_writes(root: tree.Node) -> dict[tree.Variable, tree.Node]:
     return found
 
 
+def _is_result(region: tree.Construct, variable: tree.Variable) -> bool:
+    """Whether the region itself can have no use for what it stores in the variable."""
+    nodes = list(walk(region))
+    stored = {node.target for node in nodes if isinstance(node, tree.Assign)}
+    names = (node for node in nodes if isinstance(node, tree.Name) and node.variable is variable)
+    teams = (node for node in nodes if isinstance(node, tree.Construct) and "teams" in node.leaves)
+    is_reduced = any(variable in node.variables("reduction") for node in teams)
+    return is_reduced or (variable.file_scope and stored.issuperset(names))
+
+
 def _is_read_next(unit: Unit, host: HostDirective, variable: tree.Variable) -> bool:
     """Whether the function's next mention of the variable reads it, as a scratch one's won't."""
     start = host.statement.end
@@ -107,7 +114,7 @@ def _is_read_next(unit: Unit, host: HostDirective, variable: tree.Variable) -> b
                 previous.type in ("INT", "DOUBLE", "FLOAT", "LONG", "UNSIGNED")
                 or unit.is_typedef(previous.value)
             )
-            return not redeclared and tokens[index + 1].value != "="
+            return not redeclared and previous.value != "&" and tokens[index + 1].value != "="
     return False
 
 
@@ -118,7 +125,11 @@ def _unmapped_members(unit: Unit, host: HostDirective, region: Region) -> list[D
         capture.variable
         for capture in region.captures
         if capture.passing is Passing.COPY
-        or (capture.mapping and not (capture.implicit and capture.variable.file_scope))
+        or (
+            capture.mapping
+            and MapFlag.PRESENT not in capture.mapping.flags
+            and not (capture.implicit and capture.variable.file_scope)
+        )
     }
     nodes = list(walk(host.construct))
     assigned = {

@@ -136,6 +136,15 @@ def warnings_of(tmp_path, body):
             "for (int i = 0; i < n; i++) x++;\n*p = x;",
             [("offload-lost-write", 6)],
         ),
+        (
+            "while (d > 1) {\n#pragma omp target\n#pragma omp teams loop reduction(min: d)\n"
+            "for (int i = 0; i < n; i++) d = i; }",
+            [("offload-lost-write", 7)],
+        ),
+        ("extern int total;\n#pragma omp target\ntotal = n;", [("offload-lost-write", 6)]),
+        ("#pragma omp target\nfor (x = 0; x < 8; x++) a[x] = 0;\np = &x;", []),
+        ("#pragma omp target update from(p)", [("offload-unsized-section", 4)]),
+        ("#pragma omp target map(present: s)\ns.p[0] = 1;", []),
         ("#pragma omp target map(x)\nx = 1;\n*p = x;", []),
         ("#pragma omp target firstprivate(x)\nx = 1;\n*p = x;", []),
         ("#pragma omp target\nfor (x = 0; x < 8; x++) a[x] = 0;\nfor (x = 0; x < n; x++);", []),
