@@ -128,7 +128,7 @@ def _unmapped_members(unit: Unit, host: HostDirective, region: Region) -> list[D
         or (
             capture.mapping
             and MapFlag.PRESENT not in capture.mapping.flags
-            and not (capture.implicit and capture.variable.file_scope)
+            and not (capture.implicit and (capture.variable.file_scope or not capture.by_address))
         )
     }
     nodes = list(walk(host.construct))

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from omp2ptx.diagnostics import CompileError
 from omp2ptx.frontend import operators, printer, tree, types
 from omp2ptx.frontend.operators import address_of, convert
 from omp2ptx.frontend.traversal import (
     base_pointer,
     free_variables,
-    root_variable,
     same_expression,
     walk,
 )
@@ -33,6 +34,8 @@ class DataPlan:
         self._refused: dict[tree.Variable, CompileError] = {}  # if they prove to be needed
         self._stored = possibly_stored_through(target.body)
         self._followed = _followed_pointers(target.body)
+        self._members = list(_followed_members(target.body))
+        self.probes: dict[tree.Variable, tree.Declare] = {}  # for the host to run first
         self._check_clauses()
         self._add_implied_mappings()
         made = [v for c in target.clauses if c.name == "uses_allocators" for v in c.values]
@@ -46,7 +49,7 @@ class DataPlan:
         whole = {m.item.variable for m in self.mappings if m.item.variable and not m.item.sections}
         self.mappings += mappings.pointer_storage(listed, whole)
         self.mappings += mappings.other_members(self.mappings, target.body)
-        self._attach_members(target.body)
+        self._attach_members()
 
     def keep_only(self, used: set[tree.Variable]) -> None:
         """Drops what turned out to be private inside the region."""
@@ -154,6 +157,8 @@ class DataPlan:
             return _copied(variable)
         if behaviour == "default" and types.is_scalar(variable.type):
             is_pointer = isinstance(variable.type, types.Pointer)
+            if any(holder is variable for _, holder in self._members):
+                return self._struct_behind(variable)
             passing = Passing.POINTER if is_pointer else Passing.VALUE
             return Capture(variable, passing, by_address=False, implicit=True)
         if not types.is_complete(variable.type):  # it can only be present already
@@ -163,28 +168,62 @@ class DataPlan:
         self.mappings.append(mapping)
         return Capture(variable, Passing.MAPPED, True, mapping, implicit=True)
 
-    def _attach_members(self, body: tree.Stmt) -> None:
+    def _attach_members(self) -> None:
         """Adds empty sections for the pointer members that the region follows in a mapped struct,
         so that each is attached if what it points to was mapped on its own."""
         zero = convert(0, types.LONG)
-        for node in walk(body):
-            pointer = base_pointer(node.pointer) if isinstance(node, tree.Deref) else None
-            if isinstance(pointer, tree.Member) and self._is_unlisted_member(pointer):
-                text = f"{printer.spell(pointer)}[0:0]"
-                item = tree.Item(pointer, [tree.Section(pointer.type, zero, zero)], text)
-                self.mappings.append(Mapping(item, NO_COPY, mapper=None))
+        for pointer, holder in self._members:
+            capture = self.captures.get(holder)
+            listed = (mapping.item.base for mapping in self.mappings if mapping.item.sections)
+            if (
+                not capture
+                or not capture.mapping
+                or any(same_expression(b, pointer) for b in listed)
+            ):
+                continue
+            text = f"{printer.spell(pointer)}[0:0]"
+            item = tree.Item(pointer, [tree.Section(pointer.type, zero, zero)], text)
+            mapping = Mapping(item, NO_COPY, mapper=None)
+            if isinstance(holder.type, types.Pointer):
+                once = tree.Variable("__omp2ptx_once", types.LONG)
+                mapping.iterators = [
+                    tree.Iterator(once, zero, self._readable(holder), convert(1, types.LONG))
+                ]
+            self.mappings.append(mapping)
 
-    def _is_unlisted_member(self, pointer: tree.Member) -> bool:
-        variable = root_variable(pointer)
-        capture = self.captures.get(variable) if variable else None
-        if not capture or capture.passing is not Passing.MAPPED:
-            return False
-        listed = (mapping.item for mapping in self.mappings if mapping.item.sections)
-        return (
-            all(isinstance(node, tree.Member | tree.Name) for node in walk(pointer))
-            and types.is_complete(operators.deref(pointer).type)
-            and not any(same_expression(item.base, pointer) for item in listed)
+    def _struct_behind(self, pointer: tree.Variable) -> Capture:
+        """An unlisted pointer to a struct, whose own pointers the region follows. Data directives
+        often list only what those point to."""
+        section = tree.Section(pointer.type, convert(0, types.LONG), self._readable(pointer))
+        item = tree.Item(
+            operators.lvalue(pointer), [section], f"{pointer.name}[0:1]", at=pointer.at
         )
+        flags = BOTH_WAYS if pointer in self._stored else MapFlag.TO
+        self.mappings.append(mappings.implicit(item, flags, mapper=None))
+        return Capture(pointer, Passing.MAPPED, False, self.mappings[-1], implicit=True)
+
+    def _readable(self, pointer: tree.Variable) -> tree.Expr:
+        """On the host, one if it can read through the pointer, and otherwise zero."""
+        if pointer not in self.probes:
+            call = f"__omp2ptx_is_readable({pointer.name})"
+            value = operators.lvalue(tree.Variable("readable", types.LONG, host_value=call))
+            entry = tree.Initializer([tree.InitEntry(0, value)])
+            result = tree.Variable(f"__omp2ptx_readable_{pointer.name}", types.LONG)
+            self.probes[pointer] = tree.Declare(result, entry)
+        return operators.lvalue(self.probes[pointer].variable)
+
+
+def _followed_members(body: tree.Stmt) -> Iterator[tuple[tree.Member, tree.Variable]]:
+    """Each pointer such as `s.a.b` or `p->a.b` that the code follows, with its `s` or `p`."""
+    for node in walk(body):
+        pointer = base_pointer(node.pointer) if isinstance(node, tree.Deref) else None
+        if isinstance(pointer, tree.Member) and types.is_complete(operators.deref(pointer).type):
+            holder = pointer.base
+            while isinstance(holder, tree.Member):
+                holder = holder.base
+            holder = holder.pointer if isinstance(holder, tree.Deref) else holder
+            if isinstance(holder, tree.Name):
+                yield pointer, holder.variable
 
 
 def _followed_pointers(body: tree.Stmt) -> set[tree.Variable]:

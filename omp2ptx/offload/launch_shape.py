@@ -48,8 +48,14 @@ class LaunchShape:
             and len(sizes) == len(parallels)
             and all(map(self._same_on_host, sizes))
         ):
+            self.launch.num_threads = reduce(_larger, sizes)
+        elif hints := [
+            hint for size in sizes if not constants.evaluate(size) and (hint := self.hint(size))
+        ]:
+            # A block only bounds its teams, so what the host holds now is worth following.
+            fixed = [size for size in sizes if constants.evaluate(size)]
             self.launch.num_threads = reduce(
-                lambda a, b: conditional(binary(">", a, b), a, b), sizes
+                _larger, [*hints, *fixed, convert(TEAM_THREADS, types.INT)]
             )
         known = (size for size in map(constants.evaluate, sizes) if isinstance(size, int))
         return min(_MAX_THREADS, max(TEAM_THREADS, *known, 0))
@@ -86,6 +92,10 @@ class LaunchShape:
             v in captures and captures[v].passing is Passing.VALUE and v not in self._changed
             for v in free_variables(value)
         )
+
+
+def _larger(a: tree.Expr, b: tree.Expr) -> tree.Expr:
+    return conditional(binary(">", a, b), a, b)
 
 
 def _count(construct: tree.Construct, clause: str) -> tree.Expr | None:

@@ -75,6 +75,9 @@ def _expand(node: tree.Node, around: _Around) -> tree.Node:
         raise CompileError("'teams' must stand directly inside a 'target' construct", node.at)
     if node.leaves[0].startswith("target") and around.closest is not None:
         raise CompileError(f"'{' '.join(node.leaves)}' cannot stand in device code", node.at)
+    if around.closest == "teams" and node.leaves[0] in ("for", "sections", "single", "barrier"):
+        message = f"'{node.leaves[0]}' directly inside 'teams' needs 'parallel', or 'distribute'"
+        raise CompileError(message, node.at)
     if "distribute" in node.leaves:
         _check_first_and_last(node)
     names, whole_teams = _leaf_names(node, around)

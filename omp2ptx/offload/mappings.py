@@ -51,10 +51,10 @@ def start_of(mapping: Mapping) -> items.Anchor:
     return items.anchor(replace(mapping.item, sections=mapping.item.sections[:1]))
 
 
-def pointer_storage(listed: list[Mapping], present: set[tree.Variable] | None) -> list[Mapping]:
+def pointer_storage(listed: list[Mapping], present: set[tree.Variable]) -> list[Mapping]:
     """Room for base pointers that are members or elements, without which nothing could attach.
 
-    Those inside a variable are left out if it is `present`, or if that is None.
+    Those inside a variable are left out if it is `present`.
     """
     added = []
     for mapping in listed:
@@ -62,7 +62,7 @@ def pointer_storage(listed: list[Mapping], present: set[tree.Variable] | None) -
         if not isinstance(pointer, tree.Member | tree.Deref):
             continue
         holder = root_variable(pointer)
-        if holder is None or (present is not None and holder not in present):
+        if holder is None or holder not in present:
             item = tree.Item(pointer, [], printer.spell(pointer), at=mapping.item.at)
             added.append(Mapping(item, NO_COPY, mapping.iterators, None))
     return added

@@ -117,6 +117,7 @@ class Launch:
     num_threads: tree.Expr | None = None
     scratch_per_team: tree.Expr | None = None
     scratch_per_thread: tree.Expr | None = None
+    tuning: tree.Expr | None = None  # the address of a `struct omp2ptx_tuning`
 
 
 @dataclass(eq=False)

@@ -93,6 +93,7 @@ class _Planner:
         league = reductions.League(context, listed, self.region.host_values, is_flat)
         for variable in (declaration.variable for declaration in self.region.host_values):
             self.data.captures[variable] = Capture(variable, Passing.VALUE, False, written=False)
+        self.region.host_values += self.data.probes.values()
         self.launch.scratch_per_team = league.per_team
         self.launch.scratch_per_thread = league.per_thread
         return league

@@ -131,6 +131,24 @@ struct omp2ptx_variant {
  * OMP2PTX_SCRATCH_HEADER bytes are zero, and the kernel leaves them so. */
 enum { OMP2PTX_SCRATCH_HEADER = 256 };
 
+enum { OMP2PTX_MAX_OUTPUTS = 8 };
+
+/* The bytes from `first` up to `end` of what a pointer argument points to. */
+struct omp2ptx_output {
+    unsigned argument;
+    unsigned float_size; /* of its elements; 0 if results must agree exactly */
+    long first, end;
+};
+
+/* Asks for variants of OMP2PTX_SHAPE_TILES to be timed, once for each class of sizes. */
+struct omp2ptx_tuning {
+    unsigned long identity;    /* of the kernels and the compiler */
+    const char *const *labels; /* for each variant */
+    long depth;                /* a size that the trips do not show */
+    unsigned output_count;
+    struct omp2ptx_output outputs[OMP2PTX_MAX_OUTPUTS]; /* all that the kernels write */
+};
+
 struct omp2ptx_launch {
     unsigned size;
     unsigned variant_count;
@@ -143,6 +161,7 @@ struct omp2ptx_launch {
     long num_threads;
     unsigned long scratch_per_team;   /* bytes after the header; the shape shrinks */
     unsigned long scratch_per_thread; /* until they fit */
+    const struct omp2ptx_tuning *tuning; /* or null */
 };
 
 /* ---- Constructs ---- */
@@ -287,6 +306,9 @@ void __omp2ptx_wait(struct omp2ptx_list *);
 
 /* `use_device_ptr` and `use_device_addr`: a host address translated as OMP2PTX_ARG_POINTER. */
 void *__omp2ptx_translate(int, const void *);
+
+/* Whether the host can read through a pointer: not if it is null, or a device's. */
+int __omp2ptx_is_readable(const volatile void *);
 
 /* A warning, printed once for each site and text; and an error, which does not return. */
 void __omp2ptx_warn(const struct omp2ptx_site *, const char *);

@@ -3,6 +3,12 @@
 
 #include "stubs.h"
 
+#include <errno.h>
+#include <linux/futex.h>
+#include <stdint.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 extern const struct omp2ptx_image __omp2ptx_image __attribute__((weak, visibility("hidden")));
 
 struct omp2ptx_binary __omp2ptx_binary = {.image = &__omp2ptx_image};
@@ -86,6 +92,17 @@ void __omp2ptx_wait(struct omp2ptx_list *dependences)
 void *__omp2ptx_translate(int device, const void *host)
 {
     return __omp2ptx_library()->translate(device, host);
+}
+
+/* The kernel compares a word there, moves no waiter, and reports a fault as an error. */
+int __omp2ptx_is_readable(const volatile void *host)
+{
+    int unused = 0, saved = errno;
+    uintptr_t word = (uintptr_t)host & -sizeof unused;
+    long result = syscall(SYS_futex, word, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, &unused, 0);
+    int is_readable = result >= 0 || errno == EAGAIN;
+    errno = saved;
+    return is_readable;
 }
 
 void __omp2ptx_warn(const struct omp2ptx_site *site, const char *text)

@@ -46,6 +46,11 @@ MISTAKES = [
     ("if (n)\n#pragma omp target update to(a)\n;", "target", "needs braces"),
     ("#pragma omp target", "target", "expected a statement"),
     ("#pragma omp target teams for" + LOOP, "for", "not a clause"),
+    (
+        "#pragma omp target teams\n#pragma omp for" + LOOP,
+        "for",
+        "needs 'parallel', or 'distribute'",
+    ),
     ("#pragma omp target\n{ return; }", "return", "cannot leave"),
     ("#pragma omp target\ngoto out;\nout:;", "goto", "not in the same function and construct"),
     (

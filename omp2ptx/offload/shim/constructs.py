@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 
 from omp2ptx.diagnostics import CompileError
 from omp2ptx.frontend import operators, tree, types
 from omp2ptx.frontend.host import HostDirective
 from omp2ptx.frontend.printer import Printer, quote
+from omp2ptx.frontend.source import Location
 from omp2ptx.offload import items
-from omp2ptx.offload.mappings import explicit, pointer_storage, storage_beside_members
+from omp2ptx.offload.mappings import explicit, storage_beside_members
 from omp2ptx.offload.model import Capture, Mapping, Passing, Region, Variant
 from omp2ptx.offload.shim import dependences
 from omp2ptx.offload.shim.maps import MapWriter
@@ -78,7 +80,7 @@ class ConstructWriter:
             message = "'target data' needs a 'map', 'use_device_ptr' or 'use_device_addr' clause"
             raise CompileError(message, construct.at)
         mappings = explicit(construct)
-        mappings += pointer_storage(mappings, present=None) + storage_beside_members(mappings)
+        mappings += storage_beside_members(mappings)
         text = f"{{ {self._opening(mappings)}{self._if_device(self._maps(mappings, []))}"
         text += f"{self._run_now()}struct omp2ptx_construct *{name}_open "
         text += f"__attribute__((cleanup(__omp2ptx_leave_data))) = &{name};\n"
@@ -160,7 +162,7 @@ struct omp2ptx_construct {name} = {{
         before, arguments = "", []
         for index, capture in enumerate(region.captures):
             text = self.show(capture.variable)
-            before += _size_check(capture.variable, text)
+            before += _size_check(capture.variable, text, self.host.at)
             if capture.passing is Passing.VALUE:
                 before += f"__typeof__({text}) {name}_value{index} = {text};\n"
                 text = f"{name}_value{index}"
@@ -174,7 +176,7 @@ struct omp2ptx_argument {name}_arguments[] = {{{", ".join(arguments) or "{0}"}}}
 struct omp2ptx_launch {name}_launch = {{
     sizeof {name}_launch, {len(launch.variants)}, {name}_variants,
     {len(arguments)}, {name}_arguments, {{{", ".join([*trips, "1", "1", "1"][:3])}}},
-    {", ".join(self.show(number or 0) for number in (*limits, *scratch))}}};
+    {", ".join(self.show(number or 0) for number in (*limits, *scratch, launch.tuning))}}};
 {name}.launch = &{name}_launch;
 """
 
@@ -212,7 +214,7 @@ def _variant(variant: Variant) -> str:
     return f"{{{size}, {guards}, {quote(variant.symbol)}, {shape}, {rest}}}"
 
 
-def _size_check(variable: tree.Variable, text: str) -> str:
+def _size_check(variable: tree.Variable, text: str, at: Location) -> str:
     """Has the host compiler confirm our layout of what the variable holds or points to."""
     type_ = variable.type
     while isinstance(type_, types.Array | types.Pointer):
@@ -220,7 +222,10 @@ def _size_check(variable: tree.Variable, text: str) -> str:
         text = f"(*{text})"
     if variable.host_value or not isinstance(type_, types.Record | types.Arithmetic):
         return ""
-    if isinstance(type_, types.Record) and type_.definition.known is None:
-        return ""
+    if isinstance(type_, types.Record):
+        tag = type_.definition.tag
+        later = re.compile(rf"\b(struct|union)\s+{re.escape(tag or '')}\s*{{")
+        if type_.definition.known is None or (tag and later.search(at.source.text, at.offset)):
+            return ""
     message = quote(f"omp2ptx and the host compiler disagree on the size of '{type_}'")
     return f"_Static_assert(sizeof({text}) == {type_.size}, {message});\n"

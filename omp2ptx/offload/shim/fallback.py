@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 
 from omp2ptx.frontend import tree, types
 from omp2ptx.frontend.directives import ClauseSyntax, Directive
-from omp2ptx.frontend.traversal import free_variables, walk
+from omp2ptx.frontend.traversal import constructs_in, free_variables
 from omp2ptx.frontend.unit import Unit
 from omp2ptx.offload import leaves, loops
 from omp2ptx.offload.model import Passing, Region
@@ -55,13 +55,17 @@ def region_pragmas(
 
 def inner_pragma(directive: Directive, region: tree.Construct, closest: str) -> str:
     """A directive inside a region; `closest` is the leaf directly around it."""
-    constructs = (node for node in walk(region) if isinstance(node, tree.Construct))
-    typed = next((node for node in constructs if node.at == directive.at), None)
+    typed = next((node for node in constructs_in(region) if node.at == directive.at), None)
     argument = f"({directive.text_of(directive.argument)})" if directive.argument else ""
     name, dropped = _without_loop(
         directive.leaves, typed.keyword("bind") if typed else None, closest
     )
-    return " ".join([name + argument, *_clauses(directive, typed, dropped)])
+    words = [name + argument, *_clauses(directive, typed, dropped)]
+    is_bare = directive.leaves == ("parallel",) and typed and not typed.clause("num_threads")
+    is_limited = any(node.clause("thread_limit") for node in constructs_in(region))
+    if is_bare and is_limited and closest in ("target", "teams"):  # it may count on that many
+        words.append("num_threads(__omp2ptx_thread_limit())")
+    return " ".join(words)
 
 
 def needs_a_team(directive: Directive, closest: str) -> bool:

@@ -7,6 +7,7 @@ extern void *__omp2ptx_append_if_linked(struct omp2ptx_list *, unsigned long)
     __asm__("__omp2ptx_append") __attribute__((weak));
 extern int __omp2ptx_device_count(void) __asm__("omp_get_num_devices");
 extern int __omp2ptx_default_device(void) __asm__("omp_get_default_device");
+extern int __omp2ptx_thread_limit(void) __asm__("omp_get_thread_limit");
 extern void __omp2ptx_set_default_device(int) __asm__("omp_set_default_device");
 
 static __inline__ void __omp2ptx_add_map(struct omp2ptx_list *list, const char *name,

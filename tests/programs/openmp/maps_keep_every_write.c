@@ -60,9 +60,53 @@ static void through_some_members(void)
     EXPECT(v.values == storage, 1);
 }
 
+static void fill(vector *v)
+{
+#pragma omp target teams distribute parallel for
+    for (int i = 0; i < 8; i++)
+        if (v)
+            v->values[i] = v->fill;
+}
+
+static void through_a_pointer_to_a_struct(void)
+{
+    double storage[8] = {0};
+    vector v = {8, storage, 3}, *p = &v;
+    fill(NULL);
+#pragma omp target data map(p->values[0:8])
+    {
+        fill(p);
+        v.fill = 4;
+#pragma omp target teams distribute parallel for map(p->values[0:8])
+        for (int i = 0; i < p->count; i++)
+            p->values[i] += p->fill;
+    }
+    EXPECT(storage[7], 7);
+
+#pragma omp target enter data map(to: p->values[0:8])
+#pragma omp target map(to: p[0:1])
+    p->values[0] = 1;
+#pragma omp target enter data map(to: p[0:1])
+#pragma omp target
+    p->values[1] = 2;
+#pragma omp target exit data map(from: p->values[0:8]) map(release: p[0:1])
+    EXPECT(storage[0] + storage[1], 3);
+
+    int device = omp_get_default_device(), host = omp_get_initial_device();
+    vector *remote = omp_target_alloc(sizeof v, device);
+    v.values = omp_target_alloc(sizeof storage, device);
+    omp_target_memcpy(remote, &v, sizeof v, 0, 0, device, host);
+    fill(remote);
+    omp_target_memcpy(storage, v.values, sizeof storage, 0, 0, host, device);
+    EXPECT(storage[7], 4);
+    omp_target_free(v.values, device);
+    omp_target_free(remote, device);
+}
+
 int main(void)
 {
     through_other_names();
     through_some_members();
+    through_a_pointer_to_a_struct();
     return finish();
 }

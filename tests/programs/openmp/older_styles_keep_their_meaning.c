@@ -88,6 +88,22 @@ static void memory_of_a_team(void)
     EXPECT(out[16], 16);
 }
 
+static void one_thread_for_each_index(void)
+{
+    struct {
+        int x;
+    } block = {256};
+    int a[512] = {0}, b[256] = {0};
+#pragma omp target teams num_teams(2)
+#pragma omp parallel num_threads(block.x)
+    a[omp_get_team_num() * block.x + omp_get_thread_num()] = 1;
+    EXPECT(a[511], 1);
+#pragma omp target teams num_teams(4) thread_limit(64)
+#pragma omp parallel
+    b[omp_get_team_num() * 64 + omp_get_thread_num()] = 1;
+    EXPECT(b[255], 1);
+}
+
 static void waits_at_the_end(void)
 {
     int parts[2] = {0}, whole = 0;
@@ -112,6 +128,7 @@ int main(void)
     atomics_without_parallel();
     clauses_of_combined_directives(8);
     memory_of_a_team();
+    one_thread_for_each_index();
     waits_at_the_end();
     return finish();
 }
