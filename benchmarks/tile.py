@@ -195,11 +195,11 @@ def measure(memory: Any, kernel: Callable[..., None], problem: Problem) -> tuple
 def start() -> Any:
     """Returns the library that maps arrays to tensors."""
     global torch  # noqa: PLW0603 (only this command needs PyTorch)
+    memory = omp2ptx.load(HERE / "tile_memory.c")  # first, as PyTorch brings an older libgomp
     try:
         torch = importlib.import_module("torch")
     except ImportError:
         sys.exit("tile.py: this benchmark needs PyTorch, for its peers")
-    memory = omp2ptx.load(HERE / "tile_memory.c")
     if omp2ptx.device_kind() != "cuda" or not torch.cuda.is_available():
         sys.exit("tile.py: this benchmark needs a GPU")
     torch.backends.cuda.matmul.allow_tf32 = False

@@ -68,10 +68,10 @@ def _unwind(number: int, frame: object) -> NoReturn:
 
 
 def _dispatch(arguments: list[str]) -> None:
-    if arguments[:1] == ["run"] and arguments[1:] not in (["--help"], ["-h"]):
+    if arguments[:1] in (["run"], ["tune"]) and arguments[1:] not in (["--help"], ["-h"]):
         from omp2ptx.driver.run import run
 
-        run(arguments[1:])
+        run(arguments[1:], tunes=arguments[0] == "tune")
     elif "--help" in arguments or arguments[-1:] == ["-h"]:
         print((PACKAGE / "driver" / "usage.txt").read_text(), end="")
     elif arguments == ["info"]:

@@ -1,4 +1,4 @@
-"""`omp2ptx run`: builds a program into the cache, and becomes it."""
+"""`omp2ptx run` and `omp2ptx tune`: builds a program into the cache, and becomes it."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from omp2ptx.driver.errors import report
 from omp2ptx.driver.gpus import NoGpuError, query_driver
 
 
-def run(arguments: list[str]) -> NoReturn:
+def run(arguments: list[str], tunes: bool = False) -> NoReturn:
     split = arguments.index("--") if "--" in arguments else len(arguments)
     options = parse(["-O2", *arguments[:split]])
     if not {"-shared", "-r"}.isdisjoint(options.link_words):
@@ -24,6 +24,7 @@ def run(arguments: list[str]) -> NoReturn:
         program = link_cached(compilation, "program")
     name = options.inputs[0].stem if options.inputs else "program"
     environment = {"OMP2PTX_PYTHON": sys.executable, **os.environ, **_choose_device()}
+    environment |= {"OMP2PTX_TUNE": "again"} if tunes else {}
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores them, and exec would keep that
         signal.signal(number, signal.SIG_DFL)
     os.execve(program, [name, *arguments[split + 1 :]], environment)

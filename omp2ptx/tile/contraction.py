@@ -94,18 +94,23 @@ def recognize(subject: Subject) -> Contraction:
             if access.offset
         }
         if uses - {frozenset()} == {frozenset({down}), frozenset({across})}:
-            own = {
-                node.variable for node in walk(chain[0].source) if isinstance(node, tree.Declare)
-            }
-            counters = {loop.form.variable for loop in nest.loops if loop.form}
-            sizes = [
-                v.type.size or 0 for v in written_variables(chain[0].source).keys() - own - counters
-            ]
-            sizes += {
-                access.array: access.size for access in inside if access not in operands
-            }.values()
-            return Contraction(down, across, chain, operands, sum(max(4, size) for size in sizes))
+            return Contraction(
+                down,
+                across,
+                chain,
+                operands,
+                _state_bytes(subject, chain[0], [a for a in inside if a not in operands]),
+            )
     raise UnsuitedError("no two parallel loops each reuse what the other reads")
+
+
+def _state_bytes(subject: Subject, loop: Loop, held: list[Access]) -> int:
+    own = {node.variable for node in walk(loop.source) if isinstance(node, tree.Declare)}
+    counters = {each.form.variable for each in subject.nest.loops if each.form}
+    changed = written_variables(loop.source).keys() - own - counters
+    sizes = [v.type.size or 0 for v in changed if not subject.variables.is_in_memory(v)]
+    sizes += {access.array: access.size for access in held}.values()
+    return sum(max(4, size) for size in sizes)
 
 
 def _require_perfect(subject: Subject, chain: list[Loop]) -> None:
@@ -132,9 +137,7 @@ def _require_perfect(subject: Subject, chain: list[Loop]) -> None:
         raise UnsuitedError("it takes the address of one of its variables")
 
 
-def build(
-    subject: Subject, found: Contraction, shape: Shape, aligned: bool
-) -> tuple[Program, list[tree.Expr]]:
+def build(subject: Subject, found: Contraction, shape: Shape, aligned: bool) -> Program:
     tiling, axes = Tiling(subject, aligned, whole_vectors=True), (found.down, found.across)
     tiling.cut_axes({found.down: shape.rows, found.across: shape.columns})
     dimensions = tuple(tiling.dimensions[axis] for axis in axes)
@@ -202,7 +205,7 @@ def build(
         _BAND,
         shape.resident_blocks,
     )
-    return program, tiling.conditions
+    return replace(program, conditions=tuple(tiling.conditions))
 
 
 def _has(code: tree.Stmt, access: Access) -> bool:

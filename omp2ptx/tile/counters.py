@@ -11,10 +11,12 @@ from __future__ import annotations
 from dataclasses import replace
 
 from omp2ptx.diagnostics import CompileError, note
-from omp2ptx.frontend import tree, types
-from omp2ptx.frontend.traversal import free_variables, walk, written_variables
+from omp2ptx.frontend import operators, tree, types
+from omp2ptx.frontend.operators import binary, conditional, convert
+from omp2ptx.frontend.traversal import free_variables, map_children, walk, written_variables
 from omp2ptx.offload.context import store
 from omp2ptx.tile.nest import Nest
+from omp2ptx.tile.rewriting import copied
 from omp2ptx.tile.variables import Variables
 
 _OPAQUE = tree.Deref | tree.Member | tree.Call | tree.Primitive | tree.Atomic | tree.AddressOf
@@ -46,13 +48,49 @@ def final_values(
     return tree.Block([*own, kept])
 
 
-def unknown_final_value(counter: tree.Variable, nest: Nest) -> CompileError:
-    where = written_variables(nest.body)[counter].at
-    hint = note(
-        f"declare it in the nest, or add 'private({counter.name})' if nothing reads it afterwards"
+def recorded(
+    nest: Nest, counter: tree.Variable, body: tree.Loop, record: tree.Variable
+) -> tree.Loop:
+    """For a counter that only the device can follow. `record` is to be reduced by `max`: its high
+    half is the outermost iteration, counted from 1, and its low half the counter's value there."""
+    outermost = nest.loops[0].form
+    if not outermost or outermost.variable is counter or nest.has_gotos:
+        raise unknown_final_value(counter, nest)
+    passed = binary(
+        "-", convert(outermost.variable, types.SIZE), convert(outermost.lower, types.SIZE)
     )
+    passed = conditional(binary("<", outermost.step, 0), operators.unary("-", passed), passed)
+    number = binary("+", passed, 1)
+    value = binary(
+        "|", binary("<<", convert(number, record.type), 64), convert(counter, types.SIZE)
+    )
+    note_it = tree.If(
+        binary("<=", convert(binary(">>", record, 64), types.SIZE), number), store(record, value)
+    )
+
+    def visit(node: tree.Node) -> tree.Node:
+        if isinstance(node, tree.Loop):
+            is_set = counter in written_variables(replace(node, body=tree.Block([])))
+            return tree.Block([inside(node), note_it]) if is_set else inside(node)
+        if isinstance(node, tree.Evaluate | tree.Declare):
+            return tree.Block([node, note_it]) if counter in written_variables(node) else node
+        return map_children(node, visit)
+
+    def inside(loop: tree.Loop) -> tree.Loop:
+        return map_children(loop, lambda part: visit(part) if part is loop.body else part)
+
+    return copied(inside(body))
+
+
+def restored(counter: tree.Variable, record: tree.Variable) -> tree.Stmt:
+    return tree.If(operators.lvalue(record), store(counter, convert(record, types.SIZE)))
+
+
+def unknown_final_value(counter: tree.Variable, nest: Nest) -> CompileError:
+    name, where = counter.name, written_variables(nest.body)[counter].at
+    hint = note(f"declare it in the nest, or add 'private({name})' if nothing reads it afterwards")
     return CompileError(
-        f"the value that '{counter.name}' has after this nest depends on its data", where, [hint]
+        f"cannot give '{name}' the value that it has after this nest", where, [hint]
     )
 
 

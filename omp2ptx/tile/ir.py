@@ -234,6 +234,7 @@ class Program:
     resident_blocks: int | None = None  # that registers should leave room for on a multiprocessor
     orders_memory: bool = False  # its threads pass values to each other through global memory
     block_cost: int = 1  # the time that a block takes, beside other programs for the same nest
+    conditions: tuple[tree.Expr, ...] = ()  # under which it is right, for the host to test
 
     @property
     def buffers(self) -> list[Buffer]:

@@ -28,7 +28,7 @@ def optimized(program: Program) -> Program:
 
 
 def schedule(
-    subject: Subject, name: str, programs: list[Program], facts: Fact, conditions: list[tree.Expr]
+    subject: Subject, name: str, programs: list[Program], facts: Fact, worthwhile: list[tree.Expr]
 ) -> Schedule:
     """The programs have been optimised, and their grids differ only in the sizes of tiles."""
     code, at = subject.code, subject.construct.at
@@ -76,12 +76,9 @@ def schedule(
             )
         )
     region = Region(data.mappings, passed, launch, [])
-    conditions = [
-        *(test for program in programs for test in _grid_fits(subject, program)),
-        *conditions,
-    ]
+    needs = (test for each in programs for test in (*_grid_fits(subject, each), *each.conditions))
     text = "\n".join(map(listing.text_of, programs))
-    return Schedule(name, region, facts, conditions, text=text)
+    return Schedule(name, region, facts, [*worthwhile, *needs], text=text)
 
 
 def _with_own_variables(subject: Subject, body: tree.Stmt) -> tree.Stmt:

@@ -126,7 +126,7 @@ def _stencils(
 
 def build(
     subject: Subject, found: TiledMap, sizes: tuple[int, ...], threads: int, aligned: bool
-) -> tuple[Program, list[tree.Expr]]:
+) -> Program:
     nest, axes = subject.nest, found.axes
     tiling = Tiling(subject, aligned)
     tiling.cut_axes(dict(zip(axes, sizes, strict=True)), _lead(subject, axes[-1], sizes[-1]))
@@ -175,7 +175,7 @@ def build(
     if prod(count or _MAX_UNROLLED + 1 for count in counts) <= _MAX_UNROLLED:
         body = _unrolled(body)
     operations: ir.Operations = (*loads, ir.Map(layout, body, limits), *registers.stores)
-    return Program(tuple(tiling.grid), threads, operations), tiling.conditions
+    return Program(tuple(tiling.grid), threads, operations, conditions=tuple(tiling.conditions))
 
 
 def _lead(subject: Subject, across: Index, size: int) -> int:

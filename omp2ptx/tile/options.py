@@ -14,14 +14,18 @@ from omp2ptx.tile.nest import Nest
 from omp2ptx.tile.polynomials import Index
 
 STAGES = "stages"
+Key = Index | str  # what a size is of: an index, or STAGES
 
 
 @dataclass
 class Options:
-    sizes: dict[Index, int] = field(default_factory=dict)
-    stages: int | None = None
+    fixed: dict[Key, int] = field(default_factory=dict)
+    candidates: dict[Key, list[int]] = field(default_factory=dict)
     tunes: bool = False
-    candidates: dict[Index | str, list[int]] = field(default_factory=dict)  # by index, or STAGES
+
+
+def name_of(key: Key) -> str:
+    return key if isinstance(key, str) else key.name
 
 
 def read(unit: Unit, directive: Directive, construct: tree.Construct, nest: Nest) -> Options:
@@ -33,9 +37,9 @@ def read(unit: Unit, directive: Directive, construct: tree.Construct, nest: Nest
             )
             raise CompileError(message, clause.at)
         for index, value in zip(nest.indices, clause.values, strict=False):
-            options.sizes[index] = clauses.positive_constant(value, "sizes")
+            options.fixed[index] = clauses.positive_constant(value, "sizes")
     if stages := construct.value(STAGES):
-        options.stages = clauses.positive_constant(stages, STAGES)
+        options.fixed[STAGES] = clauses.positive_constant(stages, STAGES)
     for syntax in (clause for clause in directive.clauses if clause.name == "autotune"):
         options.tunes = True
         for tokens in (part for whole in syntax.arguments for part in split_at(",", whole)):
@@ -45,15 +49,13 @@ def read(unit: Unit, directive: Directive, construct: tree.Construct, nest: Nest
 
 def _candidates(
     unit: Unit, directive: Directive, clause: ClauseSyntax, tokens: list[Token], nest: Nest
-) -> dict[Index | str, list[int]]:
+) -> dict[Key, list[int]]:
     """name 'in' '{' constant (',' constant)* '}'"""
     words = [token.value for token in tokens]
     lists = split_at(",", tokens[3:-1])
     if len(words) < 5 or words[1:3] != ["in", "{"] or words[-1] != "}" or not all(lists):
         raise CompileError("expected 'autotune(counter in {size, ...}, ...)'", clause.at)
-    keys: list[Index | str] = [
-        loop.index for loop in nest.loops if loop.index and loop.name == words[0]
-    ]
+    keys: list[Key] = [loop.index for loop in nest.loops if loop.index and loop.name == words[0]]
     if not keys and words[0] != STAGES:
         message = f"'{words[0]}' is neither a counter of this nest nor '{STAGES}'"
         raise CompileError(message, directive.locate(tokens[0]))

@@ -14,7 +14,7 @@ _HOMES = {
 }
 
 
-def explain(subject: Subject, schedules: list[Schedule], refusals: list[str]) -> list[str]:
+def explain(subject: Subject, schedules: list[Schedule], refusals: dict[str, str]) -> list[str]:
     nest = subject.nest
     lines = []
     for loop in nest.loops:
@@ -29,13 +29,15 @@ def explain(subject: Subject, schedules: list[Schedule], refusals: list[str]) ->
     for schedule in schedules:
         first, *rest = schedule.explanation
         lines += [f"  {schedule.name}: {first}", *(f"    {line}" for line in rest)]
-    return lines + refusals
+    return lines + [f"no {name} schedule, as {why}" for name, why in refusals.items()]
 
 
 def _role(subject: Subject, loop: Loop) -> str:
     found = subject.parallelism
     if loop.index in found.axes:
         return "parallel"
+    if any(outer in found.splits for outer in loop.ancestry[:-1]):
+        return "in order in each thread"
     if loop in found.splits:
         targets = [
             f"'{printer.spell(each.target)}' ({each.operator})" for each in found.splits[loop]

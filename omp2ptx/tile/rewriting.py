@@ -13,7 +13,7 @@ from omp2ptx.frontend.traversal import AnyNode, free_variables, has_effects, map
 def copied(node: AnyNode) -> AnyNode:
     """With no node shared, so that each stands for one place in the code."""
     rule: Callable[[tree.Node], tree.Node] = copied
-    return map_children(cast("AnyNode", replace(node)), rule)
+    return map_children(replace(node), rule)
 
 
 def replaced(node: AnyNode, changes: Mapping[tree.Node, tree.Node]) -> AnyNode:

@@ -29,14 +29,14 @@ class Shape:
     resident: bool = False  # each rectangular loop is one tile, which registers hold
 
 
-def build(subject: Subject, shape: Shape) -> tuple[Program, list[tree.Expr]]:
+def build(subject: Subject, shape: Shape) -> Program:
     require_plain(subject)
     builder = _Builder(subject, shape)
     body = builder.sequence(subject.nest.body)
     if not any(isinstance(op, ir.Map) for op in ir.operations(body)):
         raise UnsuitedError("it has no inner loop that threads can share")
     program = Program(tuple(builder.tiling.grid), shape.threads, body, orders_memory=True)
-    return program, builder.tiling.conditions
+    return replace(program, conditions=tuple(builder.tiling.conditions))
 
 
 class _Builder:

@@ -9,6 +9,7 @@ from omp2ptx.frontend.printer import Printer, quote
 from omp2ptx.frontend.traversal import walk
 from omp2ptx.offload import items
 from omp2ptx.offload.shim.constructs import ConstructWriter
+from omp2ptx.tile import tuning
 from omp2ptx.tile.nest import Array, Home
 from omp2ptx.tile.parallelism import Check, Fact
 from omp2ptx.tile.pieces import Piece
@@ -23,7 +24,6 @@ _Entry = tuple[str, int, int, int, Piece, list[str]]  # text, array, size, posit
 class Dispatcher:
     subject: Subject
     schedules: list[Schedule]  # the first that fits runs, and the last fits always
-    epilogue: tree.Stmt | None
 
     def __call__(self, writer: ConstructWriter) -> str:
         members = "".join(
@@ -36,17 +36,20 @@ class Dispatcher:
         survey = _Description(self.subject, writer).text(checks)
         *conditional, last = self.schedules
         choice = "".join(
-            f"if ({_fits(schedule, writer)}) {writer.on_device(schedule.region)} else "
+            f"if ({_fits(schedule, writer)}) {{ {self._launch(schedule, writer)}}} else "
             for schedule in conditional
         )
         return members + survey + choice + writer.on_device(last.region) + self._epilogue(writer)
 
+    def _launch(self, schedule: Schedule, writer: ConstructWriter) -> str:
+        before = tuning.declaration(self.subject, schedule, writer) if schedule.labels else ""
+        return before + writer.on_device(schedule.region)
+
     def _epilogue(self, writer: ConstructWriter) -> str:
-        if not self.epilogue:
-            return ""
-        declared = (node.variable for node in walk(self.epilogue) if isinstance(node, tree.Declare))
+        epilogue = self.subject.final_counters
+        declared = (node.variable for node in walk(epilogue) if isinstance(node, tree.Declare))
         names = {variable: f"__omp2ptx_local{number}" for number, variable in enumerate(declared)}
-        return _ControlPrinter(writer.names | names).statement(self.epilogue)
+        return _ControlPrinter(writer.names | names).statement(epilogue)
 
 
 class _ControlPrinter(Printer):

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from omp2ptx.diagnostics import CompileError, note
-from omp2ptx.frontend import operators, printer, tree, types
+from omp2ptx.frontend import operators, printer, reducers, tree, types
+from omp2ptx.frontend.scope import Checker
 from omp2ptx.frontend.traversal import base_pointer, only_statement, walk
 from omp2ptx.offload import items, loops, structure
 from omp2ptx.offload.device_code import DeviceCode
 from omp2ptx.offload.model import Region
-from omp2ptx.tile import inlining, parallelism, reading, widening
+from omp2ptx.tile import counters, inlining, parallelism, reading, widening
 from omp2ptx.tile.nest import Access, Array, Home, Nest
 from omp2ptx.tile.parallelism import Fact, Parallelism
 from omp2ptx.tile.polynomials import Index
@@ -31,7 +32,7 @@ class Schedule:
     conditions: list[tree.Expr] = field(default_factory=list)  # for the host
     explanation: list[str] = field(default_factory=list)
     text: str = ""  # its tile programs
-    is_tuned: bool = False
+    labels: list[str] = field(default_factory=list)  # of its kernels, if they are tuned
 
 
 @dataclass(eq=False)
@@ -43,6 +44,7 @@ class Subject:
     variables: Variables
     parallelism: Parallelism
     members: dict[tree.Variable, tree.Expr]  # that the host reads first
+    final_counters: tree.Stmt  # that the host runs last
     _surveyed: dict[str, tree.Variable] = field(default_factory=dict)
 
     def surveyed(self, name: str, member: str) -> tree.Variable:
@@ -102,13 +104,39 @@ def analyze(code: DeviceCode, construct: tree.Construct, function: str) -> Subje
     body = widening.widen_subscripts(body)
     variables = Variables(code, construct, body)
     nest = reading.read(code, body, variables)
+    unknown = [c for c in variables.counters if not counters.final_values(nest, variables, [c])]
+    known = [counter for counter in variables.counters if counter not in unknown]
+    final = [counters.final_values(nest, variables, known) or tree.Block([])]
+    for counter in unknown:
+        if construct.clause("nowait"):
+            raise counters.unknown_final_value(counter, nest)
+        name = f"__omp2ptx_last{len(members)}"
+        record = tree.Variable(counter.name, types.UNSIGNED_INT128, host_value=name)
+        members[record] = operators.convert(0, record.type)
+        body = counters.recorded(nest, counter, body, record)
+        construct = _with_maximum(code, construct, record)
+        final.append(counters.restored(counter, record))
+    if unknown:
+        variables = Variables(code, construct, body)
+        nest = reading.read(code, body, variables)
     for access in nest.accesses:
         if any(len(piece.indices) > MAX_INDICES for piece in access.offsets or ()):
             access.offsets = None
     vouched = loops.collapse_depth(construct) if construct.clause("collapse") else 0
     found = parallelism.analyze(nest, variables, vouched)
     _check_sections(nest, construct)
-    return Subject(code, construct, function, nest, variables, found, members)
+    return Subject(code, construct, function, nest, variables, found, members, tree.Block(final))
+
+
+def _with_maximum(
+    code: DeviceCode, construct: tree.Construct, variable: tree.Variable
+) -> tree.Construct:
+    clause = items.clause_of("reduction", [variable])
+    clause.keyword, clause.reducers = (
+        "max",
+        [reducers.find(Checker(code.unit), "max", clause.items[0])],
+    )
+    return replace(construct, clauses=[*construct.clauses, clause])
 
 
 def _check_sections(nest: Nest, construct: tree.Construct) -> None:

@@ -245,8 +245,3 @@ def needs_limits(
 
 def as_int(value: Polynomial, indices: dict[Index, Operand]) -> tree.Expr:
     return convert(value.expression(indices), types.INT)
-
-
-def power_of_two(size: int, least: int, most: int) -> int:
-    """The nearest at or below it, within the bounds."""
-    return max(least, min(most, 1 << size.bit_length() - 1))

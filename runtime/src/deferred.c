@@ -15,6 +15,7 @@ struct deferred {
     struct omp2ptx_caller caller;
     struct omp2ptx_construct construct;
     struct omp2ptx_launch launch;
+    struct omp2ptx_tuning tuning;
     _Alignas(VALUE_ALIGNMENT) char storage[];
 };
 
@@ -71,6 +72,9 @@ static struct deferred *capture(const struct omp2ptx_caller *caller,
                 arguments[i].address = store(&next, arguments[i].address, arguments[i].size);
         deferred->launch = *launch;
         deferred->launch.arguments = arguments;
+        if (launch->tuning)
+            deferred->launch.tuning =
+                memcpy(&deferred->tuning, launch->tuning, sizeof *launch->tuning);
         deferred->construct.launch = &deferred->launch;
     }
     return deferred;

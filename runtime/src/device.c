@@ -25,6 +25,7 @@ static void examine(struct device *device, int number)
 {
     device->number = number;
     DRIVER(cuDeviceGet, &device->handle, number);
+    DRIVER(cuDeviceGetName, device->name, sizeof device->name, device->handle);
     device->capability = 10 * attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
                          attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
     device->multiprocessors = attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);

@@ -10,6 +10,7 @@ enum { MAX_DEVICES = 64 };
 struct device {
     int number;
     CUdevice handle;
+    char name[128];
     int capability; /* 90 for sm_90 */
     int multiprocessors;
     bool reads_host_memory;

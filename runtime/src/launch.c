@@ -6,19 +6,9 @@
 #include "driver_table.h"
 #include "events.h"
 #include "plan.h"
+#include "tuning.h"
 
 static const unsigned known_guards = OMP2PTX_GUARD_NO_ALIAS | OMP2PTX_GUARD_FULL_BLOCKS;
-
-static struct omp2ptx_variant *cheapest_tiles(const struct request *request)
-{
-    struct omp2ptx_variant *best = request->launch->variants, *variant = best;
-    for (unsigned i = 1; i < request->launch->variant_count; i++) {
-        variant = (struct omp2ptx_variant *)((char *)variant + variant->size);
-        if (plan_tiles_cost(request, variant) < plan_tiles_cost(request, best))
-            best = variant;
-    }
-    return best;
-}
 
 /* Completes the request with the first variant whose guards hold, and returns its plan. */
 static struct plan choose_variant(struct stream *stream, struct request *request)
@@ -32,7 +22,7 @@ static struct plan choose_variant(struct stream *stream, struct request *request
             (variant->guards & OMP2PTX_GUARD_NO_ALIAS && !arguments_are_disjoint(stream, launch)))
             continue;
         if (variant->shape == OMP2PTX_SHAPE_TILES)
-            variant = cheapest_tiles(request);
+            variant = tuning_choose(stream, request);
         request->variant = variant;
         request->kernel = registry_kernel(stream, request->caller->binary, variant);
         struct plan plan = plan_launch(request);

@@ -74,6 +74,8 @@ static void read_all(void)
     static const char *const devices[] = {"", "cuda", "sim", "host", NULL};
     static const char *const policies[] = {"default", "mandatory", "disabled", NULL};
     static const char *const switches[] = {"0", "1", NULL};
+    static const char *const tunings[] = {"1", "0", "again", NULL};
+    values.tune = read_word("OMP2PTX_TUNE", tunings, "0, 1 or again");
     values.device = read_word("OMP2PTX_DEVICE", devices, "cuda, sim or host");
     values.offload = read_word("OMP_TARGET_OFFLOAD", policies, "mandatory, disabled or default");
     values.log = read_word("OMP2PTX_LOG", switches, "0 or 1");

@@ -7,10 +7,12 @@
 
 enum device_choice { CHOOSE_ANY, CHOOSE_CUDA, CHOOSE_SIMULATOR, CHOOSE_HOST };
 enum offload_policy { OFFLOAD_DEFAULT, OFFLOAD_MANDATORY, OFFLOAD_DISABLED };
+enum tuning_policy { TUNE_ONCE, TUNE_NEVER, TUNE_AGAIN };
 
 struct settings {
     enum device_choice device;
     enum offload_policy offload;
+    enum tuning_policy tune;
     bool log;
     size_t heap_size; /* 0 where unset */
     size_t stack_size;

@@ -20,6 +20,7 @@
 #include <unistd.h>
 
 #include "../include/omp2ptx_sim.h"
+#include "cache_folder.h"
 
 extern char **environ;
 
@@ -80,16 +81,7 @@ static bool is_private(const char *path)
 /* The record is named for the interpreter, in the folder that omp2ptx/cache.py prefers. */
 static bool find_record(const struct interpreter *interpreter, char *path, size_t size)
 {
-    const char *named = variable("OMP2PTX_CACHE"), *base = variable("XDG_CACHE_HOME");
-    if (named)
-        snprintf(path, size, "%s", named);
-    else if (base && *base == '/')
-        snprintf(path, size, "%s/omp2ptx", base);
-    else if (variable("HOME"))
-        snprintf(path, size, "%s/.cache/omp2ptx", variable("HOME"));
-    else
-        return false;
-    if (!access(path, F_OK) && !is_private(path))
+    if (!cache_folder(path, size) || (!access(path, F_OK) && !is_private(path)))
         return false;
     const char *parts[] = {interpreter->python, interpreter->package, variable("PYTHONPATH"),
                            strchr(interpreter->python, '/') ? NULL : variable("PATH")};

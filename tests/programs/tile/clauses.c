@@ -24,6 +24,18 @@ static void counters(int m, int n)
     CHECK(got[0] == i && got[1] == j && got[2] == k);
 }
 
+/* Only the data says where `k` ends, and that the last rows do not set it. */
+static void sparse_counters(void)
+{
+    int starts[] = {0, 2, 2, 7, 8, 9}, i, k = -1;
+    #pragma tile map(to: a[0:9])
+    for (i = 0; i < 5; i++)
+        if (starts[i] < 7)
+            for (k = starts[i]; k < starts[i + 1]; k++)
+                c[i] += a[k];
+    CHECK(i == 5 && k == 7);
+}
+
 int main(void)
 {
     int n = 100, order[100], *index = order;
@@ -33,6 +45,7 @@ int main(void)
     counters(3, 0);
     counters(7, 5);
     counters(4, 9);
+    sparse_counters();
 
     COMPARE(collapse(1) map(tofrom: c[0:n]), for (int i = 0; i < n; i++) c[index[i]] = a[i];);
     COMPARE(map(to: a[0:n]), for (int i = 0; i < n; i++) c[i] = a[order[i]] * table[order[i] % 4];);

@@ -9,9 +9,12 @@
 #ifndef ROOM
 #define ROOM 4096
 #endif
+#ifndef ELEMENT
+#define ELEMENT float
+#endif
 
-static _Alignas(16) float memory[3][ROOM], expected[3][ROOM];
-static float *a = memory[0], *b = memory[1], *c = memory[2];
+static _Alignas(16) ELEMENT memory[3][ROOM], expected[3][ROOM];
+static ELEMENT *a = memory[0], *b = memory[1], *c = memory[2];
 static float tolerance;
 static int failures;
 
@@ -29,8 +32,8 @@ static void compare(int line)
 {
     for (int array = 0; array < 3; array++)
         for (int i = 0; i < ROOM; i++) {
-            float got = memory[array][i], wanted = expected[array][i];
-            if (got != wanted && !(fabsf(got - wanted) <= tolerance * (1 + fabsf(wanted)))) {
+            double got = memory[array][i], wanted = expected[array][i];
+            if (got != wanted && !(fabs(got - wanted) <= tolerance * (1 + fabs(wanted)))) {
                 printf("line %d: %c[%d] is %g, not %g\n", line, "abc"[array], i, got, wanted);
                 failures++;
                 return;

@@ -1,0 +1,105 @@
+"""The benchmark's kernels are right, and each gets the schedule that makes it fast."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+import pytest
+
+KERNELS = Path(__file__).resolve().parents[2] / "benchmarks" / "tile_kernels.c"
+SCHEDULES = {
+    "vecadd": "pointwise",
+    **dict.fromkeys(("sgemm", "sgemm_tf32", "dgemm", "hgemm"), "contraction"),
+    **dict.fromkeys(("linear_silu", "batched_hgemm"), "contraction"),
+    **dict.fromkeys(("transpose", "blur5x5"), "tiled map"),
+    **dict.fromkeys(("softmax", "layernorm"), "rows"),
+}
+
+# Small tiles keep the build short. The plain C is the same file, without its pragmas.
+PROGRAM = """#define ELEMENT _Float16
+#define ROOM 8192
+#include "compare.h"
+#include "tiled.c"
+#include "plain.c"
+
+#define BOTH(type, name, ...)                                                      \\
+    do {                                                                           \\
+        static type x[ROOM], y[ROOM], z[ROOM], wanted[ROOM];                       \\
+        fill();                                                                    \\
+        for (int i = 0; i < ROOM; i++)                                             \\
+            x[i] = a[i], y[i] = b[i], z[i] = c[i];                                 \\
+        plain_##name(__VA_ARGS__);                                                 \\
+        for (int i = 0; i < ROOM; i++)                                             \\
+            wanted[i] = z[i], z[i] = c[i];                                         \\
+        name(__VA_ARGS__);                                                         \\
+        int wrong = 0;                                                             \\
+        for (int i = 0; i < ROOM; i++)                                             \\
+            wrong += !(fabs(z[i] - wanted[i]) <= 1e-3 * fabs(wanted[i]) + 1e-5);   \\
+        CHECK(#name && !wrong);                                                    \\
+    } while (0)
+#define XYZ (void *)x, (void *)y, (void *)z
+
+int main(void)
+{
+    static float bias[64] = {1, -2, 3};
+    for (int m = 24; m <= 25; m++) {
+        int n = m + 8, depth = m - 8;
+        BOTH(float, vecadd, m * n, XYZ);
+        BOTH(float, sgemm, m, n, depth, 2, x, y, 3, z);
+        BOTH(float, sgemm_tf32, m, n, depth, XYZ);
+        BOTH(double, dgemm, m, n, depth, x, 20, y, 34, z, 36);
+        BOTH(_Float16, hgemm, m, n, depth, XYZ);
+        BOTH(_Float16, linear_silu, m, n, depth, (void *)x, (void *)y, bias, (void *)z);
+        BOTH(_Float16, batched_hgemm, 2, m, XYZ);
+        BOTH(float, transpose, m, n, x, z);
+        BOTH(float, blur5x5, m, n, XYZ);
+        BOTH(float, softmax, 3, 5 * n, (void *)x, (void *)z);
+        BOTH(float, layernorm, 3, 5 * n, (void *)x, y, y + 4, (void *)z);
+    }
+    return finish();
+}
+"""
+
+
+def test_the_kernels_are_right(cc, accelerator):
+    text = KERNELS.read_text()
+    small = re.sub(r"tile .*autotune.*", "tile sizes(16, 16, 8)", text)
+    cc.write("tiled.c", small.replace("tile\n    for (int s", "tile sizes(1, 16, 16)\nfor (int s"))
+    names = "|".join([*SCHEDULES, "silu"])
+    cc.write("plain.c", re.sub(rf"\b({names})\(", r"plain_\1(", re.sub("#pragma.*", "", text)))
+    helpers = Path(__file__).resolve().parents[1] / "programs" / "tile"
+    result = cc.verify(cc.build(PROGRAM, f"-I{helpers}", "-O0", "-lm"), accelerator)
+    assert "warning" not in result.stderr
+    for name, schedule in SCHEDULES.items():
+        suffix = "" if schedule == "pointwise" else schedule.split()[0]
+        assert len(re.findall(rf"launch on .*\b{name}_l\d+_{suffix}", result.stderr)) == 2, name
+
+
+@pytest.fixture(scope="module")
+def reports(shared_cc):
+    text = KERNELS.read_text().replace(" autotune\n", "\n")
+    source = shared_cc.write("tile_untuned.c", text)
+    return shared_cc("--explain", "--emit=tile", "-Wno-tile-hint", source).check()
+
+
+def test_the_explanation_names_loops_tiles_and_refusals(reports):
+    text = reports.stderr + reports.stdout
+    parts = dict(re.findall(r"pragma tile in '(\w+)'\n((?:  .*\n)+)", text))
+    firsts = {name: re.search(r"arguments:\n +(.*?):", part)[1] for name, part in parts.items()}
+    assert firsts == SCHEDULES
+    assert re.search(r"loop 'k' \(line \d+\): accumulates into 'acc' \(\+\)", parts["sgemm"])
+    assert re.search(
+        r"i 128, j 256, k 8, stages 2, 256 threads, \d+ bytes of shared", parts["sgemm"]
+    )
+    assert "no contraction schedule, as the loop over 'dx' is too short" in parts["blur5x5"]
+
+
+def test_a_product_has_one_barrier_in_each_step(reports):
+    listing = reports.stdout.split("nest in 'sgemm'")[1]
+    assert "read a[(i * depth) + k]: 4 bytes at a + 4*i*depth + 4*k" in listing.replace(
+        "depth*i", "i*depth"
+    )
+    step = re.search(r"\n( +)repeat .*\n((?:\1 .*\n)+)", listing)[2]
+    order = re.findall(r"^ *(load|barrier|map)\b", step, re.MULTILINE)
+    assert order == ["load", "load", "barrier", "map", "map", "map"]
