@@ -12,6 +12,7 @@ TEAM_SHARED struct {
     void *captures;
     unsigned context;
     unsigned requested_threads; /* by omp_set_num_threads */
+    unsigned is_running;
 } __omp2ptx_work;
 
 TEAM_SHARED struct {
@@ -87,6 +88,7 @@ INLINE unsigned __omp2ptx_fork(__omp2ptx_body *body, void *captures, long thread
         return __omp2ptx_serial_context();
     __omp2ptx_work.body = body;
     __omp2ptx_work.captures = captures;
+    __omp2ptx_work.is_running = 1;
     unsigned context = __omp2ptx_work.context = team_context(__omp2ptx_context, threads);
     __omp2ptx_count_at_barrier(0);
     return context;
@@ -128,6 +130,18 @@ static INLINE unsigned count_in_team(unsigned value)
     return count_in_part_of_block(value, omp_get_num_threads());
 }
 
+/* The idle lanes of a team's last warp stay away from the GPU's barrier until the team is done.
+ * There they would wait for their whole warp, and take a shuffle among the others for its arrival. */
+static INLINE void await_rest_of_warp(void)
+{
+    unsigned thread = __omp2ptx_thread(), threads = omp_get_num_threads();
+    if (thread == 0)
+        __atomic_store_n(&__omp2ptx_work.is_running, 0, __ATOMIC_RELAXED);
+    if (thread >= threads && thread / WARP * WARP < threads)
+        while (__atomic_load_n(&__omp2ptx_work.is_running, __ATOMIC_RELAXED))
+            __omp2ptx_sleep(200);
+}
+
 /* Ends the parallel region whose context this is. Threads that have finished count at the
  * barrier; where only some have, the others are at a barrier that will stop the kernel. */
 INLINE void __omp2ptx_join(void)
@@ -136,8 +150,10 @@ INLINE void __omp2ptx_join(void)
         return;
     while (__omp2ptx_has_work() && count_in_team(1) != omp_get_num_threads())
         ;
-    if (omp_get_num_threads() != __omp2ptx_threads())
+    if (omp_get_num_threads() != __omp2ptx_threads()) {
+        await_rest_of_warp();
         __omp2ptx_count_at_barrier(0);
+    }
 }
 
 INLINE void __omp2ptx_barrier(const char *file, unsigned line)
