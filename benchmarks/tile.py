@@ -1,4 +1,4 @@
-"""Times the kernels of tile_kernels.c on a GPU, each beside its peer, and checks their results.
+"""Times the kernels of the tile_*.c files on a GPU, each beside its peer, and checks them.
 
     python benchmarks/tile.py [NAME...]
 
@@ -56,6 +56,40 @@ def sgemm(m: int, n: int, depth: int) -> Problem:
         lambda: 1.5 * (a.double() @ b.double()) + 0.5 * c.double(),
         partial(c.clone().addmm_, a, b, alpha=1.5, beta=0.5),
         2 * m * n * depth,
+        4e-6,
+    )
+
+
+def product(n: int, transposed: str) -> Problem:
+    """`c += a b`, with these operands stored transposed."""
+    a, b, c = random(n, n), random(n, n), random(n, n)
+    left, right = (x.T if name in transposed else x for name, x in (("a", a), ("b", b)))
+    peer = partial(c.clone().addmm_, left, right)
+    return Problem(
+        [n, a, b, c], c, lambda: c + left.double() @ right.double(), peer, 2 * n**3, 4e-6
+    )
+
+
+def product_ikj(n: int) -> Problem:
+    return product(n, "")
+
+
+def product_of_columns(n: int) -> Problem:
+    return product(n, "a")
+
+
+def product_of_rows(n: int) -> Problem:
+    return product(n, "b")
+
+
+def column_sums(rows: int, columns: int) -> Problem:
+    a, sums = random(rows, columns), random(columns)
+    return Problem(
+        [rows, columns, a, sums],
+        sums,
+        lambda: sums + a.double().sum(0),
+        None,
+        4 * rows * columns,
         4e-6,
     )
 
@@ -129,12 +163,16 @@ CASES: list[tuple[Callable[..., Problem], tuple[int, ...]]] = [
     (sgemm, (4096, 4096, 4096)),
     (sgemm, (8192, 8192, 8192)),
     (sgemm, (4097, 4095, 4099)),
+    (product_ikj, (4096,)),
+    (product_of_columns, (4096,)),
+    (product_of_rows, (4096,)),
     (dgemm, (4096,)),
     (hgemm, (4096,)),
     (transpose, (16384, 8192)),
     (blur5x5, (16384, 16384)),
     (softmax, (16384, 8192)),
     (layernorm, (16384, 8192)),
+    (column_sums, (16384, 8192)),
 ]
 
 
@@ -157,7 +195,9 @@ def on_device(memory: Any, arguments: list[Any]) -> Iterator[list[Any]]:
 def seconds(call: Callable[[], object]) -> float:
     call()
     torch.cuda.synchronize()
-    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+    with torch.profiler.profile(
+        activities=[torch.profiler.ProfilerActivity.CUDA], acc_events=True
+    ) as profile:
         for _ in range(CALLS):
             call()
             torch.cuda.synchronize()
@@ -213,7 +253,9 @@ def main() -> int:
     if unknown := set(names) - {make.__name__ for make, _ in CASES}:
         parser.error(f"no kernel is named '{min(unknown)}'")
     memory = start()
-    kernels = omp2ptx.load(HERE / "tile_kernels.c", flags="-Wno-tile-hint")
+    kernels = omp2ptx.load(
+        [HERE / "tile_kernels.c", HERE / "tile_variants.c"], flags="-Wno-tile-hint"
+    )
     print(torch.cuda.get_device_name(), end="\n\n")
     print("| Kernel | Size | ms | Rate | Peer | Share | Error |\n|---|---|---|---|---|---|---|")
     all_right = True

@@ -5,13 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from omp2ptx.diagnostics import CompileError
-from omp2ptx.frontend import tree, types
+from omp2ptx.frontend import constants, tree, types
 from omp2ptx.frontend.traversal import root_variable, walk
 from omp2ptx.offload.device_code import DeviceCode
 from omp2ptx.offload.effects import Effect
 
 # The library's functions whose calls must keep their order.
 _ORDERED = frozenset(("printf", "puts", "putchar", "vprintf"))
+_COUNTED = ("memcpy", "memmove", "memset")  # the last argument is how many bytes
 # Those that store one value through each pointer that they are given.
 _ONE_ELEMENT = frozenset(
     name + suffix for name in ("sincos", "modf", "frexp", "remquo") for suffix in ("", "f")
@@ -42,9 +43,13 @@ def reach(code: DeviceCode, call: tree.Call | tree.Primitive) -> Reach:
         if isinstance(argument.type, types.Pointer)
     }
     constant = {position for position, target in targets.items() if types.is_const(target)}
-    if isinstance(call, tree.Primitive):
-        return Reach(True, True, constant | {1})
-    if name := library_name(code, call):
+    name = library_name(code, call)
+    if isinstance(call, tree.Primitive) or name in _COUNTED:
+        size = constants.evaluate(call.arguments[2]) if len(call.arguments) == 3 else None
+        return Reach(
+            True, True, {1}, dict.fromkeys(targets, size if isinstance(size, int) else None)
+        )
+    if name:
         sizes = {position: target.size for position, target in targets.items()}
         return Reach(
             True, True, constant, sizes if name in _ONE_ELEMENT else {}, False, name in _ORDERED

@@ -166,8 +166,8 @@ def build(subject: Subject, found: Contraction, shape: Shape, aligned: bool) -> 
     before, step, after = _phases(
         subject, tiling, layout, replaced(body, registers.elements | elements)
     )
-    if subject.may_not_end(step):
-        raise UnsuitedError("its inner loop calls a function that has a loop")
+    if not subject.is_harmless(step):
+        raise UnsuitedError("its inner loop is not safe to run past the edge of a tile")
 
     folding: tuple[Operation, ...] = (
         ir.Contract(layout, step, depth, inner.count.expression(), counters[-1], loads),
@@ -202,8 +202,8 @@ def build(subject: Subject, found: Contraction, shape: Shape, aligned: bool) -> 
         layout.thread_count,
         operations,
         shape.stages,
-        _BAND,
-        shape.resident_blocks,
+        band=_BAND,
+        resident_blocks=shape.resident_blocks,
     )
     return replace(program, conditions=tuple(tiling.conditions))
 

@@ -103,6 +103,8 @@ RESIDENT_ROWS = (1024, 4096, 8192, 16384)  # lengths that registers hold
 LEAST_ROW, LONG_ROW = 32, 1024
 SHORT_STEP, LONG_STEP = 128, 1024  # how much of a row a block takes at a time
 ONE_BLOCK = rows.Shape(1024, 1)
+COLUMNS = rows.Shape(512, 8)
+MANY_COLUMNS = 1 << 17  # enough to keep the memory busy with a thread for each
 FEW_POINTS = 4096  # too few to fill a GPU with a thread for each
 
 

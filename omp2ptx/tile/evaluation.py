@@ -51,6 +51,11 @@ class Evaluator:
 
     def assign(self, variable: tree.Variable, value: Value) -> None:
         self.values[variable] = UNKNOWN if variable in self._escaping else value
+        self.lose(*[value] * (variable in self._escaping))
+
+    def lose(self, *values: Value) -> None:
+        """Notes pointers that go where they are not followed."""
+        self.nest.untracked.update(value.array for value in values if value.array)
 
     def either(
         self, condition: Condition, then: Callable[[], Value], otherwise: Callable[[], Value]
@@ -76,6 +81,7 @@ class Evaluator:
 
     def _merged(self, condition: Condition, then: Value, otherwise: Value) -> Value:
         if then.array is not otherwise.array:
+            self.lose(then, otherwise)
             return UNKNOWN
         return Value(pieces.chosen(condition, then.pieces, otherwise.pieces), then.array)
 
@@ -206,6 +212,7 @@ class Evaluator:
         if not (isinstance(source, types.Integer) and isinstance(target, types.Integer)):
             operand = self.value(node.operand)
             both_pointers = isinstance(source, types.Pointer) and isinstance(target, types.Pointer)
+            self.lose(*[operand] * (not both_pointers))
             return operand if both_pointers else UNKNOWN
         if target == types.BOOL:
             return Value(pieces.chosen(self.condition(node.operand), _number(1), _number(0)))
@@ -278,6 +285,7 @@ class Evaluator:
         target = node.target
         if not isinstance(target, tree.Name) or self.variables.is_in_memory(target.variable):
             result = self.value(node.value if isinstance(node, tree.Assign) else node.operand)
+            self.lose(result)
             is_bitfield = isinstance(target, tree.Member) and target.field.bits is not None
             reads = isinstance(node, tree.Update) or is_bitfield
             self.note(target, self.address(target), _size(target), reads, writes=True)

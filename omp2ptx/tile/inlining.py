@@ -131,6 +131,11 @@ def hoist_members(
             anchor = items.anchor_of(node.target)
             through = anchor.pointer.variable if isinstance(anchor.pointer, tree.Name) else None
             kept.add(anchor.variable or through)
+        if isinstance(node, tree.Assign | tree.InitEntry) and isinstance(
+            node.value.type, types.Pointer
+        ):
+            is_member = isinstance(base_pointer(node.value), tree.Member)
+            kept.update(() if is_member else _roots(node.value))
         elif isinstance(node, tree.Call):
             kept.update(v for a in node.arguments if types.holds_pointer(a.type) for v in _roots(a))
     outer = set(free_variables(nest)) - kept

@@ -230,11 +230,17 @@ class Program:
     threads: int
     body: Operations
     stages: int = 1  # of the operands of a `Contract`
+    lane: Dimension | None = None  # if set, a warp lies along it, and layouts count whole warps
     band: int = 1  # blocks go down this many rows of the grid before they go across
     resident_blocks: int | None = None  # that registers should leave room for on a multiprocessor
     orders_memory: bool = False  # its threads pass values to each other through global memory
     block_cost: int = 1  # the time that a block takes, beside other programs for the same nest
     conditions: tuple[tree.Expr, ...] = ()  # under which it is right, for the host to test
+
+    @property
+    def workers(self) -> int:
+        """How many threads, or warps, share out a tile."""
+        return self.threads // WARP if self.lane else self.threads
 
     @property
     def buffers(self) -> list[Buffer]:

@@ -58,6 +58,7 @@ def text_of(program: Program) -> str:
     for axis in program.grid:
         count, first = _show(axis.count), _show(axis.first)
         lines.append(f"  grid {axis.origin.name}: {axis.size} of {count} from {first}")
+    lines += [f"  each warp along %{program.lane.name}"] if program.lane else []
     lines += [f"  in bands of {program.band} rows"] * (program.band > 1)
     for buffer in program.buffers:
         shape = _shape(buffer.dimensions)

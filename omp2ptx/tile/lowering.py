@@ -89,6 +89,9 @@ class _Lowering:
 
     def kernel(self) -> tree.Stmt:
         statements: list[tree.Stmt] = [operators.declare(self.thread, self.call("thread_x"))]
+        if lane := self.program.lane:
+            statements.append(operators.declare(lane.coordinate, binary("%", self.thread, ir.WARP)))
+            statements.append(tree.Evaluate(operators.update("/", self.thread, ir.WARP)))
         statements += self._origins()
         for buffer, variable in self.storage.items():
             statements.append(
@@ -281,12 +284,32 @@ class _Lowering:
         return self._each_slot(layout, vector if window.vector > 1 else single, window.vector)
 
     def _reduce(self, op: ir.Reduce) -> tree.Stmt:
-        """Each warp folds its values by shuffles; then every thread folds the warps' in order."""
-        value, combined = op.accumulation.target, op.accumulation.combined
-        partials, size = self.storage[op.partials], value.type.size or 0
+        """Each warp leaves its value in shared memory; then every thread folds those in order."""
+        value, lane = op.accumulation.target, self.program.lane
+
+        def partial(warp: Operand) -> tree.Expr:
+            place = [operators.lvalue(warp), *([operators.lvalue(lane.coordinate)] if lane else [])]
+            return self._shared(Element(op.partials.type, op.partials, place), None)
+
+        if lane:
+            statements = [store(partial(self.thread), value)]
+        else:
+            is_first = binary("==", binary("%", self.thread, ir.WARP), 0)
+            leave = store(partial(binary("/", self.thread, ir.WARP)), value)
+            statements = [self._fold_warp(op), tree.If(is_first, leave)]
+        warp = tree.Variable("warp", types.INT)
+        gather = store(value, op.accumulation.combined(value, partial(binary("+", warp, 1))))
+        statements += [self._operation(ir.Barrier()), store(value, partial(0))]
+        return tree.Block(
+            [*statements, _unrolled(warp, self.program.threads // ir.WARP - 1, [gather])]
+        )
+
+    def _fold_warp(self, op: ir.Reduce) -> tree.Stmt:
+        """Into its first thread's value, by shuffles."""
+        value = op.accumulation.target
+        size, halving = value.type.size or 0, tree.Variable("halving", types.INT)
         words = tree.Variable("words", types.Array(types.UNSIGNED, 2), aligned=8)
         other = tree.Variable("other", types.unqualified(value.type))
-        halving, warp = tree.Variable("halving", types.INT), tree.Variable("warp", types.INT)
         distance = binary(">>", ir.WARP // 2, halving)
         shuffles = [
             store(word, self.call("shuffle_down_word", -1, word, distance, ir.WARP - 1))
@@ -298,16 +321,6 @@ class _Lowering:
             _copy(address_of(words), address_of(value), size, size),
             *shuffles,
             _copy(address_of(other), address_of(words), size, size),
-            store(value, combined(value, operators.lvalue(other))),
+            store(value, op.accumulation.combined(value, operators.lvalue(other))),
         ]
-        own = operators.index(partials, binary("/", self.thread, ir.WARP))
-        gather = store(value, combined(value, operators.index(partials, binary("+", warp, 1))))
-        return tree.Block(
-            [
-                _unrolled(halving, ir.WARP.bit_length() - 1, fold),
-                tree.If(binary("==", binary("%", self.thread, ir.WARP), 0), store(own, value)),
-                self._operation(ir.Barrier()),
-                store(value, operators.index(partials, 0)),
-                _unrolled(warp, self.program.threads // ir.WARP - 1, [gather]),
-            ]
-        )
+        return _unrolled(halving, ir.WARP.bit_length() - 1, fold)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from omp2ptx.frontend import tree, types
-from omp2ptx.frontend.traversal import free_variables, walk, written_variables
+from omp2ptx.frontend.traversal import walk, written_variables
 from omp2ptx.offload.loops import CanonicalLoop
 from omp2ptx.tile.pieces import Cases, Pieces
 from omp2ptx.tile.polynomials import Index, Polynomial, Role
@@ -77,11 +78,11 @@ class Loop:
         """Whether its range is the same each time."""
         return all(end is not None and not end.indices for end in (self.first, self.last))
 
-    def keeps(self, value: tree.Expr) -> bool:
-        """Whether the variables of an expression mean the same just before the loop as in it."""
+    def keeps(self, variables: Iterable[tree.Variable]) -> bool:
+        """Whether they mean the same just before the loop as in it."""
         declared = {node.variable for node in walk(self.source) if isinstance(node, tree.Declare)}
         changed = declared.union(written_variables(self.source))
-        return all(v not in changed or not types.is_scalar(v.type) for v in free_variables(value))
+        return all(v not in changed or not types.is_scalar(v.type) for v in variables)
 
     @property
     def count(self) -> Polynomial:
@@ -112,7 +113,8 @@ class Access:
     def is_derivable(self) -> bool:
         """Whether its first and last element are known, unless the data makes it skip them."""
         return self.offsets is not None and not any(
-            index.limits and (index.limits & {*piece.value.indices} or self._divides(piece.value))
+            index.limits
+            and (index.limits & {*piece.value.indices} or self._is_indirect(piece.value))
             for piece in self.offsets
             for row in piece.constraints
             for index in row.indices
@@ -125,8 +127,8 @@ class Access:
         return self.offsets is not None and all(index.role is not Role.DATA for index in indices)
 
     @staticmethod
-    def _divides(offset: Polynomial) -> bool:
-        return any(index.role is Role.DIVISION for index in offset.indices)
+    def _is_indirect(offset: Polynomial) -> bool:
+        return any(index.role is Role.DEFINED for index in offset.indices)
 
     @property
     def offset(self) -> Polynomial | None:
@@ -144,6 +146,7 @@ class Nest:
     loops: list[Loop] = field(default_factory=list)  # in source order
     accesses: list[Access] = field(default_factory=list)
     arrays: list[Array] = field(default_factory=list)
+    untracked: set[Array] = field(default_factory=set)  # an access to no known array may be to one
     reads_globals: bool = False  # in called functions
     has_gotos: bool = False
 

@@ -153,10 +153,6 @@ class _Analysis:
                 or any(outer in result.splits for outer in loop.ancestry)
             ):
                 continue
-            if any(
-                inner.index in result.axes for inner in self.nest.loops if loop in inner.ancestry
-            ):
-                continue
             found = self._against_sharing(loop) or self._accumulations(loop)
             if isinstance(found, Obstacle):
                 result.obstacles[loop] = found
@@ -184,7 +180,7 @@ class _Analysis:
             return self.result.obstacles.get(loop) or Obstacle(
                 "the nest has a 'reduction'", loop.source.at
             )
-        in_memory = _into_memory(loop, accesses)
+        in_memory = _into_memory(loop, accesses, self.result.axes)
         if in_memory is not None:
             return found + in_memory
         same = [outer.index for outer in loop.ancestry[:-1] if outer.index]
@@ -207,20 +203,34 @@ class _Analysis:
         return CompileError(message, obstacle.at or outermost.source.at, notes)
 
 
-def _into_memory(loop: Loop, accesses: list[Access]) -> list[Accumulation] | None:
-    """The accumulations, if each write is one, into an element that stays the same in the loop."""
+def _into_memory(
+    loop: Loop, accesses: list[Access], axes: list[Index]
+) -> list[Accumulation] | None:
+    """The accumulations, if each write is one, into an element that stays the same in the loop
+    for each point of the axes."""
     found: list[Accumulation] = []
-    outer = {around.index for around in loop.ancestry[:-1]}
+    fixed = {*axes, *(around.index for around in loop.ancestry[:-1])}
     for write in (access for access in accesses if access.writes):
-        if write.offset is None or not outer.issuperset(write.offset.indices):
-            return None
-        if write.guarded or write.loop is not loop:
+        inner = write.loops[len(loop.ancestry) :]
+        is_sure = all(
+            each.index in axes and each.is_rectangular and not each.guarded for each in inner
+        )
+        if (
+            write.offset is None
+            or not fixed.issuperset(write.offset.indices)
+            or write.guarded
+            or not is_sure
+        ):
             return None
         others = (access for access in accesses if access.array in (write.array, None))
-        each = accumulation(loop.source.body, write.node)
-        if not each or not all(same_expression(other.node, write.node) for other in others):
+        if not all(
+            same_expression(other.node, write.node) and other.offset == write.offset
+            for other in others
+        ):
             return None
-        if not loop.keeps(write.node):
+        counters = {each.form.variable for each in inner if each.form}
+        each = accumulation(loop.source.body, write.node)
+        if not each or not loop.keeps(free_variables(write.node).keys() - counters):
             return None
         if not any(same_expression(known.target, write.node) for known in found):
             found.append(each)

@@ -162,6 +162,15 @@ def compared(op: str, left: Pieces, right: Pieces, unsigned: bool) -> Condition 
     return condition if op in ("<", "!=") else condition.negated()
 
 
+def between(value: Pieces, low: int, high: int) -> Condition:
+    above = compared(">=", value, single(Polynomial.of(low)), False)
+    below = compared("<=", value, single(Polynomial.of(high)), False)
+    if not (above and below):
+        unknown = decided_by_data()
+        return Condition(unknown, unknown)
+    return Condition(both(above.true, below.true), above.false + below.false)
+
+
 class Symbols:
     """Makes the symbols of one nest, so that equal expressions get the same one."""
 
@@ -217,7 +226,7 @@ class Symbols:
                 return single(self._invariant_division(op, value, divisor, unsigned))
             quotient, rest = self._divisions.setdefault(
                 (value, divisor),
-                (Index("quotient", role=Role.DIVISION), Index("remainder", role=Role.DIVISION)),
+                (Index("quotient", role=Role.DEFINED), Index("remainder", role=Role.DEFINED)),
             )
             remainder, most = Polynomial.of(rest), self._magnitude(divisor) - 1
             result = Polynomial.of(quotient if op in ("/", ">>") else rest)

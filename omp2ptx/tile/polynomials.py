@@ -16,7 +16,7 @@ _numbers = count()
 
 class Role(Enum):
     LOOP = auto()
-    DIVISION = auto()  # a quotient or remainder, which constraints define
+    DEFINED = auto()  # by constraints: a quotient, a remainder, or a `while` loop's iteration
     WRAP = auto()  # how often a narrow value has wrapped around; nearly always 0
     DATA = auto()  # stands for something that only the device's data decides
 

@@ -15,7 +15,7 @@ from omp2ptx.frontend.traversal import map_children
 from omp2ptx.offload.context import store
 from omp2ptx.tile.nest import Loop
 from omp2ptx.tile.polynomials import Index
-from omp2ptx.tile.reading import jumps_out
+from omp2ptx.tile.rewriting import jumps_out
 from omp2ptx.tile.subject import Subject
 
 

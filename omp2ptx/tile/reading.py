@@ -15,11 +15,12 @@ from omp2ptx.frontend.traversal import (
 )
 from omp2ptx.offload import loops
 from omp2ptx.offload.device_code import DeviceCode
-from omp2ptx.tile import pieces
+from omp2ptx.tile import inductions, pieces
 from omp2ptx.tile.evaluation import UNKNOWN, Evaluator, Value
 from omp2ptx.tile.nest import Loop, Nest
 from omp2ptx.tile.pieces import Cases, Piece, Pieces, plain, single
-from omp2ptx.tile.polynomials import ZERO, Index, Polynomial
+from omp2ptx.tile.polynomials import ZERO, Index, Polynomial, Role
+from omp2ptx.tile.rewriting import jumps_out
 from omp2ptx.tile.variables import Variables
 
 MAX_LOOPS = 64  # OMP2PTX_MAX_LOOPS
@@ -32,13 +33,6 @@ def read(code: DeviceCode, body: tree.Loop, variables: Variables) -> Nest:
         array for array in variables.arrays if any(a.array is array for a in nest.accesses)
     ]
     return nest
-
-
-def jumps_out(body: tree.Node, kind: type[tree.Break | tree.Continue]) -> bool:
-    """Whether a loop's body has such a statement for that loop."""
-    if isinstance(body, tree.Loop) or (isinstance(body, tree.Switch) and kind is tree.Break):
-        return False
-    return isinstance(body, kind) or any(jumps_out(child, kind) for child in children(body))
 
 
 def _is_left_early(loop: tree.Loop) -> bool:
@@ -63,12 +57,18 @@ def _canonical(source: tree.Loop) -> loops.CanonicalLoop | None:
     return form
 
 
+def _cases(node: tree.Node) -> list[tree.Case]:
+    if isinstance(node, tree.Case | tree.Switch):
+        return [node] if isinstance(node, tree.Case) else []
+    return [case for child in children(node) for case in _cases(child)]
+
+
 class _Reader:
     def __init__(self, code: DeviceCode, nest: Nest, variables: Variables) -> None:
         self.nest = nest
         self.state = Evaluator(code, nest, variables, self.run)
         self._indices: dict[Hashable, list[Index]] = {}
-        self._switches: list[tuple[tree.Switch, Cases]] = []
+        self._entries: dict[tree.Case, tuple[tree.Switch, Cases]] = {}
 
     def run(self, node: tree.Stmt) -> None:
         state = self.state
@@ -82,6 +82,7 @@ class _Reader:
                 entries = node.initializer.entries if node.initializer else []
                 values = [state.value(entry.value) for entry in entries]
                 is_scalar = types.is_scalar(node.variable.type)
+                state.lose(*([] if is_scalar else values))
                 state.assign(node.variable, values[0] if values and is_scalar else UNKNOWN)
             case tree.If():
                 test = state.condition(node.condition)
@@ -93,7 +94,8 @@ class _Reader:
             case tree.Switch():
                 self._switch(node)
             case tree.Case():
-                switch, state.path = self._switches[-1]
+                switch, entry = self._entries[node]
+                state.path += entry
                 self._forget(switch)
             case tree.Label():
                 self._label(node)
@@ -112,7 +114,7 @@ class _Reader:
             self.run(statement)
         return UNKNOWN
 
-    def _forget(self, node: tree.Node, kept: tuple[tree.Variable, ...] = ()) -> None:
+    def _forget(self, node: tree.Node) -> None:
         """Of what the node changes, keeps only the array of a pointer that just moves along."""
         retargeted = {
             inner.target.variable
@@ -121,35 +123,38 @@ class _Reader:
             and isinstance(inner.target, tree.Name)
             and getattr(base_pointer(inner.value), "variable", None) is not inner.target.variable
         }
-        for variable in written_variables(node).keys() - kept:
+        for variable in written_variables(node):
             old = self.state.values.get(variable, UNKNOWN)
             self.state.values[variable] = UNKNOWN if variable in retargeted else old.blurred
+            self.state.lose(*[old] * (variable in retargeted))
 
     def _switch(self, node: tree.Switch) -> None:
         state, path = self.state, self.state.path
-        selector = state.exact(node.value) or ()
-        named = pieces.loops_in(tuple((p.value, *p.constraints) for p in selector))
-        self._switches.append((node, pieces.both(path, pieces.decided_by_data(named))))
+        selector, unmatched = state.exact(node.value), path
+        labels = sorted(_cases(node.body), key=lambda case: case.low is None)
+        for case in labels:
+            entry = unmatched
+            if case.low is not None and case.high is not None:
+                matches = pieces.between(selector, case.low, case.high)
+                entry = pieces.both(path, matches.true)
+                unmatched = pieces.both(unmatched, matches.false)
+            self._entries[case] = (node, entry)
+        state.path = pieces.NEVER
         self.run(node.body)
-        reached = self._switches.pop()[1]
         self._forget(node)
         leaves = jumps_out(node.body, tree.Continue) or self.nest.has_gotos
-        state.path = reached if leaves else path
+        state.path = pieces.both(path, pieces.decided_by_data()) if leaves else path
 
     def _label(self, node: tree.Label) -> None:
+        """Any iteration may get here, with any values of the variables that the loop assigns."""
         state = self.state
         assert state.loop
         inside = set(walk(state.loop.source))
         for goto in walk(self.nest.body):
             if isinstance(goto, tree.Goto) and goto.target is node.target and goto not in inside:
                 raise CompileError("a jump into a loop is not supported in '#pragma tile'", goto.at)
-        state.path = pieces.both(state.body_path, pieces.decided_by_data(self.nest.indices))
+        state.path = pieces.both(state.body_path, pieces.decided_by_data())
         self._forget(state.loop.source.body)
-        for declaration in inside:
-            if isinstance(declaration, tree.Declare) and declaration not in state.loop.source.init:
-                state.values[declaration.variable] = state.values.get(
-                    declaration.variable, UNKNOWN
-                ).blurred
 
     # ---- Loops ----
 
@@ -162,27 +167,14 @@ class _Reader:
         self.nest.loops.append(loop)
         for statement in source.init:
             self.run(statement)
-        start = state.values.get(loop.form.variable, UNKNOWN) if loop.form else UNKNOWN
+        before, outer = dict(state.values), (state.path, state.body_path, state.loop)
         repeated = tree.Loop([], source.condition, source.step, source.body)
         self._forget(repeated)
-
-        outer = state.path, state.body_path, state.loop
-        cases = self._count(loop, loop.form, start) if loop.form else None
-        if (
-            cases is not None
-            and (around := loop.parent.domain if loop.parent else pieces.ALWAYS) is not None
-        ):
-            loop.domain = pieces.both(around, cases)
+        cases = (
+            self._counted(loop, loop.form, before) if loop.form else self._uncounted(loop, before)
+        )
         state.path = pieces.both(state.path, pieces.decided_by_data() if cases is None else cases)
-        if loop.left_early:
-            state.path = pieces.both(
-                state.path, pieces.decided_by_data([loop.index] if loop.index else [])
-            )
         state.body_path, state.loop, first = state.path, loop, len(self.nest.accesses)
-        if source.condition and not loop.form:
-            state.path = outer[0]
-            state.condition(source.condition)
-            state.path = state.body_path
         self.run(source.body)
         if source.step and not loop.form:
             self._forget(repeated)
@@ -194,13 +186,71 @@ class _Reader:
             state.path = pieces.both(state.path, pieces.decided_by_data())
         self._forget(repeated)
 
+    def _counted(
+        self, loop: Loop, form: loops.CanonicalLoop, before: dict[tree.Variable, Value]
+    ) -> Cases | None:
+        """Where the body of a loop in canonical form runs, if that is known."""
+        start = before.get(form.variable, UNKNOWN)
+        cases = self._count(loop, form, start)
+        if cases is None or not loop.index:
+            return None
+        if (around := loop.parent.domain if loop.parent else pieces.ALWAYS) is not None:
+            loop.domain = pieces.both(around, cases)
+        number = single(Polynomial.of(loop.index))
+        if loop.counts_itself:
+            passed = pieces.arithmetic("-", number, self._lower(form, start))
+            number = pieces.arithmetic("*", passed, self.state.value(form.step).pieces)
+        self._advance(loop, before, number)
+        return (
+            pieces.both(cases, pieces.decided_by_data([loop.index])) if loop.left_early else cases
+        )
+
+    def _uncounted(self, loop: Loop, before: dict[tree.Variable, Value]) -> Cases | None:
+        """Of any other loop, that is known if its test holds at first and then can only fail."""
+        state, test = self.state, loop.source.condition
+        unknown = dict(state.values)
+        if test and loop.source.test_first and inductions.is_inert(test) and not loop.left_early:
+            number = Index("iteration", nonnegative=True, role=Role.DEFINED)
+            self._advance(loop, before, single(Polynomial.of(number)))
+            cases = state.condition(test).true
+            rows = cases[0] if len(cases) == 1 else ()
+            is_plain = all(i is number or i.role is Role.LOOP for row in rows for i in row.indices)
+            if is_plain and any((row.factor(number).constant or 0) < 0 for row in rows):
+                at_first = (row.without([number]) for row in rows)
+                return ((Polynomial.of(number), *rows, *at_first),)
+        state.values = unknown
+        if test:
+            around, state.loop = state.loop, loop
+            state.condition(test)
+            state.loop = around
+        return None
+
+    def _advance(self, loop: Loop, before: dict[tree.Variable, Value], number: Pieces) -> None:
+        """Gives the induction variables their values at the start of that iteration."""
+        state = self.state
+        amounts = {} if self.nest.has_gotos else inductions.amounts(loop.source)
+        moves = {variable: state.value(amount).pieces for variable, amount in amounts.items()}
+        for variable, move in moves.items():
+            if isinstance(variable.type, types.Pointer):
+                size = state.value(operators.size_of(variable.type.target))
+                move = pieces.arithmetic("*", move, size.pieces)
+            start, step = before.get(variable, UNKNOWN), plain(move)
+            if step and not step.indices and not (loop.form and variable is loop.form.variable):
+                value = pieces.arithmetic("+", start.pieces, pieces.arithmetic("*", number, move))
+                state.assign(variable, Value(value, start.array))
+
+    def _lower(self, form: loops.CanonicalLoop, start: Value) -> Pieces:
+        type_ = types.unqualified(form.variable.type)
+        if isinstance(type_, types.Integer) and not type_.signed:
+            return self.state.symbols.wrapped(start.pieces, type_)
+        return start.pieces
+
     def _count(self, loop: Loop, form: loops.CanonicalLoop, start: Value) -> Cases | None:
         """Gives the loop its index and the counter its value. Returns the index's range."""
         state, type_ = self.state, types.unqualified(form.variable.type)
-        step, lower = plain(state.value(form.step).pieces), start.pieces
+        step, lower = plain(state.value(form.step).pieces), self._lower(form, start)
         if isinstance(type_, types.Integer):
             bound = state.exact(form.bound)
-            lower = lower if type_.signed else state.symbols.wrapped(lower, type_)
         else:
             assert isinstance(type_, types.Pointer)
             end, size = (
@@ -221,9 +271,9 @@ class _Reader:
         moved = pieces.arithmetic("+", lower, single(step * index))
         counter = single(Polynomial.of(index)) if loop.counts_itself else moved
         state.assign(form.variable, Value(counter, start.array))
-        for piece in counter or () if isinstance(type_, types.Integer) else ():
-            assert isinstance(type_, types.Integer)
-            state.symbols.note_fit(piece.value, type_)
+        if isinstance(type_, types.Integer):
+            for piece in counter or ():
+                state.symbols.note_fit(piece.value, type_)
         compares_unsigned = (
             isinstance(form.bound.type, types.Integer) and not form.bound.type.signed
         )

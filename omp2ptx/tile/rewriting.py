@@ -1,4 +1,4 @@
-"""Small changes to scalar code that several passes make."""
+"""Small changes to scalar code, and questions about it, that several passes share."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import cast
 
 from omp2ptx.frontend import tree
-from omp2ptx.frontend.traversal import AnyNode, free_variables, has_effects, map_children
+from omp2ptx.frontend.traversal import AnyNode, children, free_variables, has_effects, map_children
 
 
 def copied(node: AnyNode) -> AnyNode:
@@ -45,3 +45,10 @@ def without_unused(statements: list[tree.Stmt]) -> tree.Block:
             kept.append(statement)
             used.update(free_variables(statement))
     return tree.Block(kept[::-1])
+
+
+def jumps_out(body: tree.Node, kind: type[tree.Break | tree.Continue]) -> bool:
+    """Whether a loop's body has such a statement for that loop."""
+    if isinstance(body, tree.Loop) or (isinstance(body, tree.Switch) and kind is tree.Break):
+        return False
+    return isinstance(body, kind) or any(jumps_out(child, kind) for child in children(body))

@@ -3,6 +3,9 @@
 All threads follow the code between those loops together. An accumulation is folded across the
 block after its loop. A row that fits in the threads' registers is read once for all its passes.
 With no axes there is one block, and barriers order the steps of the loops around its own.
+
+Where memory runs along an axis instead, as for sums of columns, each warp takes 32 points of that
+axis side by side, and it is the warps that share out the inner loops.
 """
 
 from __future__ import annotations
@@ -10,16 +13,23 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from omp2ptx.frontend import operators, tree, types
-from omp2ptx.frontend.operators import binary, convert
+from omp2ptx.frontend.operators import binary, conditional, convert
 from omp2ptx.frontend.traversal import free_variables, same_expression, walk, written_variables
 from omp2ptx.offload.context import store
 from omp2ptx.tile import ir, layouts, projection
 from omp2ptx.tile.ir import Dimension, Element, Operation, Operations, Program
 from omp2ptx.tile.nest import Access, Loop
-from omp2ptx.tile.reading import jumps_out
-from omp2ptx.tile.rewriting import replaced, statements_of
+from omp2ptx.tile.polynomials import Index
+from omp2ptx.tile.rewriting import jumps_out, replaced, statements_of
 from omp2ptx.tile.subject import Subject
-from omp2ptx.tile.tiling import Registers, Tiling, UnsuitedError, is_movable, require_plain
+from omp2ptx.tile.tiling import (
+    Registers,
+    Tiling,
+    UnsuitedError,
+    is_movable,
+    require_plain,
+    require_rectangular,
+)
 
 
 @dataclass(frozen=True)
@@ -27,15 +37,18 @@ class Shape:
     threads: int
     points: int  # that a thread takes at a time
     resident: bool = False  # each rectangular loop is one tile, which registers hold
+    across: Index | None = None  # the axis along which each warp lies, if any
 
 
 def build(subject: Subject, shape: Shape) -> Program:
-    require_plain(subject)
+    (require_rectangular if shape.across else require_plain)(subject)
     builder = _Builder(subject, shape)
     body = builder.sequence(subject.nest.body)
     if not any(isinstance(op, ir.Map) for op in ir.operations(body)):
         raise UnsuitedError("it has no inner loop that threads can share")
-    program = Program(tuple(builder.tiling.grid), shape.threads, body, orders_memory=True)
+    program = Program(
+        tuple(builder.tiling.grid), shape.threads, body, lane=builder.lane, orders_memory=True
+    )
     return replace(program, conditions=tuple(builder.tiling.conditions))
 
 
@@ -44,10 +57,20 @@ class _Builder:
         self.subject, self.shape = subject, shape
         self.loops = {loop.source: loop for loop in subject.nest.loops}
         self.tiling = Tiling(subject, aligned=shape.resident)
-        self.tiling.cut_axes({})
+        self.tiling.cut_axes({shape.across: ir.WARP} if shape.across else {})
         self.axes = dict(self.tiling.values)
+        self.lane: Dimension | None = None
+        self.has_point = operators.lvalue(1)
+        if shape.across:  # threads past the end follow the last point, but write nothing
+            limit = self.tiling.limits[shape.across]
+            self.lane = limit.dimension
+            self.has_point = binary("<", self.lane.coordinate, limit.high)
+            last = binary("+", self.tiling.origins[shape.across], binary("-", limit.high, 1))
+            self.axes[shape.across] = conditional(self.has_point, self.axes[shape.across], last)
         self.held: dict[object, ir.Buffer] = {}  # rows that an earlier pass has loaded
-        self.dimension = Dimension("column", shape.threads * shape.points)
+        self.dimension = Dimension(
+            "column", shape.threads // (ir.WARP if self.lane else 1) * shape.points
+        )
         sizes = [access.size for access in subject.nest.shared_accesses if is_movable(access)]
         run = min(shape.points, ir.VECTOR_BYTES // max(4, 0, *sizes)) if shape.resident else 1
         self.layout = layouts.blocked((self.dimension,), (shape.points,), (run,))
@@ -92,7 +115,9 @@ class _Builder:
             and not any(jumps_out(node, kind) for kind in (tree.Break, tree.Continue))
         )
         if not is_shared and (is_closed or not writes):
-            return (ir.Scalar(node, alone=writes, reads_memory=bool(accesses)),)
+            return (self._alone(node) if writes else ir.Scalar(node, reads_memory=bool(accesses)),)
+        if self.lane:
+            raise UnsuitedError("its points may take different paths to a loop that they share")
         if isinstance(node, tree.If) and not any(a.writes for a in self._accesses(node.condition)):
             return (ir.When(node.condition, self._nested(node.then), self._nested(node.otherwise)),)
         if isinstance(node, tree.Loop) and not self._accesses(
@@ -104,12 +129,20 @@ class _Builder:
             raise UnsuitedError(f"a block's threads cannot follow the statement{line} together")
         return (ir.Scalar(node, reads_memory=bool(accesses)),)
 
+    def _alone(self, statement: tree.Stmt) -> ir.Scalar:
+        return ir.Scalar(self._at_points(statement), alone=True, reads_memory=True)
+
+    def _at_points(self, statement: tree.Stmt) -> tree.Stmt:
+        return tree.If(self.has_point, statement) if self.lane else statement
+
     def _axis(self, loop: Loop) -> Operations:
         assert loop.index
         value = self.axes[loop.index]
         start = ir.Scalar(projection.iteration(loop, value, tree.Block([])))
         body = self._nested(loop.source.body)
         if jumps_out(loop.source.body, tree.Continue):
+            if self.lane:
+                raise UnsuitedError("its points may skip a loop that they share")
             once = tree.Loop([], operators.lvalue(0), None, tree.Block([]), test_first=False)
             body = (ir.While(once, body),)
         if loop.is_rectangular or not loop.parent:
@@ -122,14 +155,27 @@ class _Builder:
         after: list[Operation] = []
         changes: dict[tree.Node, tree.Node] = {}
         accesses = self._accesses(loop.source.body)
+        inner = (each for each in self.subject.nest.loops if loop in each.ancestry)
+        counters = tree.Block(
+            [
+                projection.iteration(each, self.axes[each.index], tree.Block([]))
+                for each in inner
+                if each.index in self.axes and each.is_rectangular
+            ]
+        )
         for accumulation in self.subject.parallelism.splits[loop]:
             target = value = accumulation.target
             type_ = types.unqualified(target.type)
             if not isinstance(target, tree.Name):
                 value = operators.lvalue(partial := tree.Variable("partial", type_))
                 changes |= {a.node: value for a in accesses if same_expression(a.node, target)}
-                before.append(ir.Scalar(operators.declare(partial, target), reads_memory=True))
-            warps = (Dimension("warp", self.shape.threads // ir.WARP),)
+                before.append(
+                    ir.Scalar(
+                        tree.Block([counters, operators.declare(partial, target)]),
+                        reads_memory=True,
+                    )
+                )
+            warps = (Dimension("warp", self.shape.threads // ir.WARP), *filter(None, [self.lane]))
             after.append(
                 ir.Reduce(
                     replace(accumulation, target=value),
@@ -149,7 +195,7 @@ class _Builder:
                     ir.Scalar(store(value, accumulation.combined(operators.lvalue(start), value)))
                 )
             if value is not target:
-                after.append(ir.Scalar(store(target, value), alone=True))
+                after.append(self._alone(tree.Block([counters, store(target, value)])))
 
         count = tree.Variable("count", types.LONG)
         header = replace(loop.source, body=tree.Block([]))
@@ -179,7 +225,7 @@ class _Builder:
         numbered = replace(
             loop, counts_itself=False, form=replace(form, lower=operators.lvalue(lower))
         )
-        body = projection.iteration(numbered, number, replaced(loop.source.body, changes))
+        body = projection.iteration(numbered, number, self._body(loop, changes))
         limit = ir.Limit(self.dimension, None, binary("-", count, origin))
         tiles = binary("/", binary("+", count, size - 1), size)
         start = tree.Block(
@@ -225,14 +271,18 @@ class _Builder:
                 if isinstance(element, Element) and element.buffer is load.buffer:
                     elements[node] = replace(element, buffer=self.held[key])
         body = projection.iteration(
-            loop, tiling.values[index], replaced(loop.source.body, changes | elements)
+            loop, tiling.values[index], self._body(loop, changes | elements)
         )
         del tiling.origins[index]
         left = [access for access in accesses if access.node not in elements]
         return (*loads, self._map(body, limit, left), *registers.stores)
 
+    def _body(self, loop: Loop, changes: dict[tree.Node, tree.Node]) -> tree.Stmt:
+        return replaced(projection.project(self.subject, loop.source.body, self.axes), changes)
+
     def _map(self, body: tree.Stmt, limit: ir.Limit, accesses: list[Access]) -> ir.Map:
         writes = any(access.writes for access in accesses)
+        body = self._at_points(body) if writes else body
         return ir.Map(
             self.layout, body, (limit,), reads_memory=bool(accesses), writes_memory=writes
         )

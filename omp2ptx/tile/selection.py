@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from itertools import product
@@ -173,6 +174,16 @@ class _Selector:
             self._add_rows("a warp for each row", self._shapes(costs.SHORT_STEP), few)
             return
         longest = reduce(lambda a, b: conditional(binary(">", a, b), a, b), counts)
+        if not is_along_rows and len(counts) == len(subject.parallelism.splits):
+            across = pointwise.by_locality(subject)[-1]
+            tall = [
+                binary("<", points, costs.MANY_COLUMNS),
+                binary(">=", longest, costs.SHORT_STEP),
+            ]
+            wide = binary(">=", subject.count_of(across), costs.LEAST_SIDE)
+            with suppress(UnsuitedError):
+                purpose = f"warps along '{across.name}', which share out the inner loops"
+                self._add_rows(purpose, [replace(costs.COLUMNS, across=across)], [*tall, wide])
         known, shortest = splits[0].count.constant, costs.SHORT_STEP
         for size in costs.RESIDENT_ROWS if is_along_rows else ():
             if known is None or shortest < known <= size:

@@ -98,7 +98,8 @@ class _Description:
         nest, axes = self.subject.nest, self.subject.parallelism.axes
         self._list_accesses(checks)
         for number, axis in enumerate(axes):
-            for case in nest.loops_of(axis)[0].domain or ():
+            cases = (case for loop in nest.loops_of(axis) for case in loop.domain or ())
+            for case in dict.fromkeys(cases):
                 self._add(axis.name, number, ["RANGE"], 1, 0, Piece(case, Polynomial.of(axis)))
         tables = {
             "arrays": ("struct omp2ptx_array", [self._array(array) for array in nest.arrays]),

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from omp2ptx.diagnostics import CompileError, note
-from omp2ptx.frontend import operators, printer, reducers, tree, types
+from omp2ptx.frontend import operators, reducers, tree, types
 from omp2ptx.frontend.scope import Checker
-from omp2ptx.frontend.traversal import base_pointer, only_statement, walk
+from omp2ptx.frontend.traversal import only_statement, walk
 from omp2ptx.offload import items, loops, structure
 from omp2ptx.offload.device_code import DeviceCode
 from omp2ptx.offload.model import Region
@@ -20,6 +20,8 @@ from omp2ptx.tile.variables import Variables
 
 MAX_INDICES = 16  # OMP2PTX_MAX_INDICES
 SURVEY = "__omp2ptx_nest"  # the host's `struct omp2ptx_nest`
+_DRASTIC = ("assert", "abort", "alloc", "free", "lock")  # in the names of library functions
+_RISKY = tree.Loop | tree.Goto | tree.Deref | tree.Primitive
 
 
 @dataclass(eq=False)
@@ -67,19 +69,26 @@ class Subject:
             f"{member}_{array.name}", f"arrays[{self.nest.arrays.index(array)}].{member}"
         )
 
-    def may_not_end(self, code: tree.Stmt) -> bool:
-        """Whether it has a loop that the data controls, or calls a function that has a loop."""
+    def is_harmless(self, code: tree.Stmt) -> bool:
+        """Whether it may run on any values at all, as far as all but its shared accesses go."""
         counted = {loop.source.at for loop in self.nest.loops if loop.is_rectangular}
-        if any(
-            isinstance(n, tree.Loop) and n.condition and n.at and n.at not in counted
-            for n in walk(code)
-        ):
-            return True
-        callees = self.code.analysis.of(code).callees
-        definitions = (
-            f.definition() for f in callees if f.definition and not self.code.in_library(f)
-        )
-        return any(isinstance(n, tree.Loop | tree.Goto) for d in definitions for n in walk(d.body))
+        nodes = list(walk(code))
+        if any(isinstance(n, tree.Loop) and n.at and n.at not in counted for n in nodes):
+            return False
+        axes = {*self.parallelism.axes}
+        for access in self.nest.accesses:
+            is_own = access.array and not access.array.is_shared
+            if is_own and (access.offset is None or not axes.isdisjoint(access.offset.indices)):
+                return False
+        for function in self.code.analysis.of(code).callees:
+            if self.code.in_library(function):
+                if any(word in function.name for word in _DRASTIC):
+                    return False
+            elif not function.definition or any(
+                isinstance(n, _RISKY) for n in walk(function.definition().body)
+            ):
+                return False
+        return not any(isinstance(n, tree.Primitive) and n.name == "trap" for n in nodes)
 
     @cached_property
     def own_variables(self) -> list[tree.Variable]:
@@ -140,29 +149,28 @@ def _with_maximum(
 
 
 def _check_sections(nest: Nest, construct: tree.Construct) -> None:
+    stray = next(
+        (a for a in nest.accesses if not a.array and not isinstance(a.node, tree.Call)), None
+    )
     for access in nest.accesses:
         array = access.array
-        if array and array.home is Home.DERIVED and not (access.is_derivable or array.is_declared):
-            direction = "tofrom" if nest.is_written(array) else "to"
-            raise _underivable(
-                access, array.name, f"map({direction}: {array.name}[0:length])", construct
-            )
-        if array is None and isinstance(access.node, tree.Deref):
-            _check_rows(access, access.node, nest, construct)
+        if not array or array.home is not Home.DERIVED:
+            continue
+        if not (access.is_derivable or array.is_declared):
+            raise _underivable(access, array.name, nest.is_written(array), construct)
+        if stray and access.reads and isinstance(access.node.type, types.Pointer):
+            # The device would follow host addresses.
+            rows = f"{array.name}[0:rows]" if isinstance(access.node, tree.Deref) else access.text
+            raise _underivable(stray, rows, stray.writes, construct)
+    for array in sorted(nest.untracked, key=lambda array: array.name):
+        if stray and array.home is Home.DERIVED:
+            raise _underivable(stray, array.name, stray.writes or nest.is_written(array), construct)
 
 
-def _check_rows(access: Access, node: tree.Deref, nest: Nest, construct: tree.Construct) -> None:
-    """A table of row pointers that no clause maps would reach the device holding host addresses."""
-    pointer = base_pointer(node.pointer)
-    table = next((other.array for other in nest.accesses if other.node is pointer), None)
-    if table and table.home is Home.DERIVED:
-        is_row = isinstance(pointer, tree.Deref) and operators.is_lvalue(pointer)
-        rows = f"{table.name}[0:rows]" if is_row else printer.spell(pointer)
-        clause = f"map({'tofrom' if access.writes else 'to'}: {rows}[0:length])"
-        raise _underivable(access, printer.spell(pointer), clause, construct)
-
-
-def _underivable(access: Access, name: str, clause: str, construct: tree.Construct) -> CompileError:
+def _underivable(
+    access: Access, name: str, is_written: bool, construct: tree.Construct
+) -> CompileError:
+    clause = f"map({'tofrom' if is_written else 'to'}: {name}[0:length])"
     message = f"cannot derive which part of '{name}' is used by '{access.text}'; add '{clause}'"
     hint = note(
         "'length' is its number of elements; if it is already on the device, 0 will do",

@@ -51,6 +51,8 @@ def require_plain(subject: Subject) -> None:
         raise UnsuitedError("it has a 'reduction' clause")
     if subject.nest.has_gotos or subject.nest.has_atomics:
         raise UnsuitedError("it has a 'goto' or an atomic operation")
+    if any(access.array is None for access in subject.nest.accesses):
+        raise UnsuitedError("it reaches memory in ways that cannot be followed")
     if any(subject.nest.loops_of(axis)[0].domain is None for axis in subject.parallelism.axes):
         raise UnsuitedError("only the device knows its bounds")
 
@@ -232,7 +234,7 @@ def needs_limits(
     subject: Subject, accesses: Sequence[Access], indices: Sequence[Index], body: tree.Stmt
 ) -> bool:
     """Whether scalar code with these accesses left in it must not run at points beyond the nest."""
-    if subject.may_not_end(body):
+    if not subject.is_harmless(body):
         return True
     return any(
         access.writes

@@ -30,18 +30,20 @@ def verify(program: Program) -> None:
             _require(op.buffer in loaded, "what is stored has been computed")
         if isinstance(op, ir.Reduce):
             warps = program.threads // ir.WARP
-            _require(op.partials.stage_length == warps, "a reduction has a place for each warp")
+            _require(
+                op.partials.dimensions[0].size == warps, "a reduction has a place for each warp"
+            )
         loaded.update(ir.buffers_of(op))
 
 
 def _verify_layout(layout: Layout, program: Program) -> None:
-    _require(layout.thread_count == program.threads, "a layout uses the whole block")
+    _require(layout.thread_count == program.workers, "a layout uses the whole block")
     _require(len(layout.dimensions) == len(layout.runs) <= 2, "a tile has one or two dimensions")
     threads = layout.threads or (1,) * len(layout.dimensions)
     for dimension, count, run in zip(layout.dimensions, threads, layout.runs, strict=True):
         _require(dimension.size % (count * run) == 0, "runs cover a dimension exactly")
     if layout.threads:
-        _require(prod(threads) == program.threads, "each thread has one place")
+        _require(prod(threads) == program.workers, "each thread has one place")
         _require(threads[-1] % layout.lanes == 0, "warps cover a row exactly")
 
 

@@ -30,6 +30,19 @@ static void nests(int rows, int columns, float *out)
     });
 }
 
+static void column_sums(int rows, int columns)
+{
+    COMPARE(, for (int i = 0; i < rows; i++) for (int j = 0; j < columns; j++) c[j] += a[i * columns + j];);
+    COMPARE(, for (int j = 0; j < columns; j++) {
+        float least = b[j];
+        for (int i = 0; i < rows; i++)
+            least = fminf(least, a[i * columns + j] + i);
+        b[j] += least;
+        for (int i = 0; i < rows; i++)
+            c[i * columns + j] += least;
+    });
+}
+
 int main(void)
 {
     nests(2, 0, c);
@@ -39,5 +52,7 @@ int main(void)
     nests(2, 1300, c);
     nests(2, 1301, a);
     nests(2, 5000, c);
+    column_sums(150, 45);
+    column_sums(150, 3);
     return finish();
 }

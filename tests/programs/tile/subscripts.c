@@ -56,6 +56,25 @@ static void nests(int m, int n, int ld)
         c[i * m + j] = dot(a + i * n, b + j * n, n);
     });
 
+    COMPARE(, for (int i = 0; i < m; i++) {
+        float *out = c + i * ld;
+        for (int j = 0; j < n && j <= 2 * i; j++)
+            *out++ = a[j];
+    });
+    COMPARE(, for (int i = 0; i < n; i++) switch (i % 4) {
+        case 0: c[i] = 1; /* fall through */
+        case 2: b[i] += 2; break;
+        default: c[i] = a[i];
+    });
+    /* The first loop over j has no iterations unless m is large, but the second has. */
+    COMPARE(, for (int i = 0; i < m; i++) {
+        for (int k = 0; k < m - 5; k++)
+            for (int j = 0; j < n; j++)
+                c[i * ld + j] += a[k];
+        for (int j = 0; j < n; j++)
+            c[i * ld + j] *= 2;
+    });
+
     struct matrix view = {m, n, ld, c}, *shape = &view;
     COMPARE(, for (int i = 0; i < view.rows; i++) for (int j = 0; j < shape->columns; j++)
         shape->data[at(shape, i, j)] = i - j;);
