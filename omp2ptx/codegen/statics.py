@@ -15,7 +15,7 @@ from omp2ptx.codegen.frame import Frame
 from omp2ptx.codegen.images import Image
 from omp2ptx.codegen.ir import Value
 from omp2ptx.diagnostics import CompileError, note
-from omp2ptx.frontend import constants, tree, types
+from omp2ptx.frontend import constants, read_only, tree, types
 from omp2ptx.frontend.traversal import free_variables
 from omp2ptx.offload.model import Routine
 
@@ -89,6 +89,8 @@ class Statics:
             return
         if variable.at and variable.at.in_system_header:
             raise CompileError(f"'{name}' is not available in device code")
+        if variable.initializer and read_only.never_changes(self.module.code.unit, variable):
+            return
         hint = f"add '#pragma omp declare target({name})' after this, or pass it as an argument"
         message = f"the global '{name}' does not exist on the device"
         raise CompileError(message, None, [note(hint, variable.at)])

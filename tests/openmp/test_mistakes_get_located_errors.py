@@ -119,6 +119,15 @@ def test_at_file_scope(tmp_path, text, line, message):
     assert raised.value.position.line == line
 
 
+@pytest.mark.parametrize(
+    "change", ["w[1] = 2", "(w[0])++", "--w[w[0]]", "w[0] <<= 1", "int *p = w", "int *p = &(w[1])"]
+)
+def test_a_table_that_may_change_needs_declare_target(tmp_path, change):
+    text = "static int w[] = {0, 1};\nint h(void) { return w[1]; }\n"
+    with pytest.raises(CompileError, match="the global 'w' does not exist on the device"):
+        translate(tmp_path, f"{text}void f(void) {{ {change};\n#pragma omp target\nh(); }}")
+
+
 def test_the_command_shows_the_written_line_and_a_caret(cc):
     source = "#define N 4\nvoid f(int *p) {\n#pragma omp target \\\n\tmap(p[0:N]) bogus\n;\n}\n"
     assert cc.refuse(source).splitlines() == [

@@ -13,6 +13,18 @@ static double squares(int n, register double *x)
     return sum;
 }
 
+static double weights[2][2] = {{1, 2}, {3, 4}}, scale = 10;
+
+static double weight(int i) { return scale * (weights[i / 2][i % 2]); }
+
+static void tables_without_const(void)
+{
+    double found;
+#pragma omp target map(from: found)
+    found = weight(2);
+    EXPECT(found, 30);
+}
+
 static void unlisted_scalars(void)
 {
     int i, j, part, next = 0, total = 0, seen[64] = {0};
@@ -124,6 +136,7 @@ static void waits_at_the_end(void)
 int main(void)
 {
     EXPECT(squares(3, (double[]){1, 2, 3}), 14);
+    tables_without_const();
     unlisted_scalars();
     atomics_without_parallel();
     clauses_of_combined_directives(8);
