@@ -75,6 +75,8 @@ def recognize(subject: Subject) -> Contraction:
             raise UnsuitedError(
                 f"'{loop.name}' does not always go up one by one over a fixed range"
             )
+        if subject.parallelism.liveness.is_used_after(loop.source, loop.form.variable):
+            raise UnsuitedError(f"'{loop.name}' is used after its loop")
     if (chain[-1].count.constant or _LEAST_DEPTH) < _LEAST_DEPTH:
         raise UnsuitedError(f"the loop over '{chain[-1].name}' is too short")
     _require_perfect(subject, chain)

@@ -22,6 +22,10 @@ def may_be_solvable(given: Iterable[Row]) -> bool:
     """False only if no integers satisfy the rows."""
     rows = _tightened(given)
     while rows and len(rows) <= _MAX_ROWS:
+        if solved := _solved(rows):
+            key, equation = solved
+            rows = _tightened(_combined(1, row, -row.get(key, 0), equation) for row in rows)
+            continue
         signs: dict[Hashable, list[int]] = {}
         for row in rows:
             for key, factor in row.items():
@@ -35,6 +39,18 @@ def may_be_solvable(given: Iterable[Row]) -> bool:
             + [_combined(-b[chosen], a, a[chosen], b) for a in below for b in above]
         )
     return rows is not None
+
+
+def _solved(rows: list[Row]) -> tuple[Hashable, Row] | None:
+    """An unknown and a row that must be zero, where its factor is 1. Substituting it is exact,
+    which keeps facts such as that two numbers are both even."""
+    known = {frozenset(row.items()) for row in rows}
+    for row in rows:
+        if frozenset((key, -factor) for key, factor in row.items()) in known:
+            for key, factor in row.items():
+                if factor == 1 and key != ():
+                    return key, row
+    return None
 
 
 def _combined(x: int, first: Row, y: int, second: Row) -> Row:

@@ -40,8 +40,7 @@ def schedule(
     targets.finish_captures(subject, passed)
     parameters = {capture: captures.parameter_for(capture) for capture in passed}
     arrays = {array.variable for array in subject.nest.arrays}
-    is_all_known = all(access.array for access in subject.nest.accesses)
-    apart = Fact.DISJOINT in facts and is_all_known
+    apart = Fact.DISJOINT in facts
 
     launch = Launch(trips=_trips(programs[0]))
     for program, body in zip(programs, bodies, strict=True):

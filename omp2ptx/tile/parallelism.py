@@ -55,6 +55,7 @@ class Obstacle:
 
 @dataclass
 class Parallelism:
+    liveness: Liveness
     axes: list[Index] = field(default_factory=list)  # in source order
     splits: dict[Loop, list[Accumulation]] = field(default_factory=dict)
     obstacles: dict[Loop, Obstacle] = field(default_factory=dict)
@@ -70,7 +71,7 @@ class _Analysis:
         self.nest, self.variables = nest, variables
         self.liveness = Liveness(nest.body, variables.private)
         self.vouched = [loop for loop in nest.loops if len(loop.ancestry) <= vouched]
-        self.result = result = Parallelism()
+        self.result = result = Parallelism(self.liveness)
         if max(len(loop.ancestry) for loop in nest.loops) < vouched:
             raise CompileError(
                 f"'collapse({vouched})' needs a nest of {vouched} loops", nest.body.at

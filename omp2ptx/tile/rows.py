@@ -17,6 +17,7 @@ from omp2ptx.frontend.operators import binary, conditional, convert
 from omp2ptx.frontend.traversal import free_variables, same_expression, walk, written_variables
 from omp2ptx.offload.context import store
 from omp2ptx.tile import ir, layouts, projection
+from omp2ptx.tile.accumulations import Accumulation
 from omp2ptx.tile.ir import Dimension, Element, Operation, Operations, Program
 from omp2ptx.tile.nest import Access, Loop
 from omp2ptx.tile.polynomials import Index
@@ -103,18 +104,7 @@ class _Builder:
         inner = [self.loops[each] for each in nodes if isinstance(each, tree.Loop)]
         is_shared = any(each in parallelism.splits or each.index in self.axes for each in inner)
         writes = any(access.writes for access in accesses)
-        is_closed = (
-            not isinstance(node, tree.Declare)
-            and free_variables(node)
-            .keys()
-            .isdisjoint(
-                v
-                for v in written_variables(node)
-                if not self.subject.variables.storage_of(v).is_shared
-            )
-            and not any(jumps_out(node, kind) for kind in (tree.Break, tree.Continue))
-        )
-        if not is_shared and (is_closed or not writes):
+        if not is_shared and (not writes or self._changes_only_memory(node)):
             return (self._alone(node) if writes else ir.Scalar(node, reads_memory=bool(accesses)),)
         if self.lane:
             raise UnsuitedError("its points may take different paths to a loop that they share")
@@ -128,6 +118,15 @@ class _Builder:
             line = f" on line {node.at.line}" if node.at else ""
             raise UnsuitedError(f"a block's threads cannot follow the statement{line} together")
         return (ir.Scalar(node, reads_memory=bool(accesses)),)
+
+    def _changes_only_memory(self, node: tree.Stmt) -> bool:
+        """Then one thread can run it for all."""
+        changed = written_variables(node).keys() & free_variables(node).keys()
+        return (
+            not isinstance(node, tree.Declare)
+            and all(self.subject.variables.storage_of(variable).is_shared for variable in changed)
+            and not any(jumps_out(node, kind) for kind in (tree.Break, tree.Continue))
+        )
 
     def _alone(self, statement: tree.Stmt) -> ir.Scalar:
         return ir.Scalar(self._at_points(statement), alone=True, reads_memory=True)
@@ -155,47 +154,23 @@ class _Builder:
         after: list[Operation] = []
         changes: dict[tree.Node, tree.Node] = {}
         accesses = self._accesses(loop.source.body)
-        inner = (each for each in self.subject.nest.loops if loop in each.ancestry)
-        counters = tree.Block(
-            [
-                projection.iteration(each, self.axes[each.index], tree.Block([]))
-                for each in inner
-                if each.index in self.axes and each.is_rectangular
-            ]
-        )
         for accumulation in self.subject.parallelism.splits[loop]:
-            target = value = accumulation.target
-            type_ = types.unqualified(target.type)
+            target, ending = accumulation.target, []
             if not isinstance(target, tree.Name):
-                value = operators.lvalue(partial := tree.Variable("partial", type_))
-                changes |= {a.node: value for a in accesses if same_expression(a.node, target)}
-                before.append(
-                    ir.Scalar(
-                        tree.Block([counters, operators.declare(partial, target)]),
-                        reads_memory=True,
-                    )
+                partial, counters = (
+                    tree.Variable("partial", types.unqualified(target.type)),
+                    self._axes_inside(loop),
                 )
-            warps = (Dimension("warp", self.shape.threads // ir.WARP), *filter(None, [self.lane]))
-            after.append(
-                ir.Reduce(
-                    replace(accumulation, target=value),
-                    self.tiling.buffer("partials", type_, warps),
-                )
-            )
-            if accumulation.identity:
-                start = tree.Variable("start", type_)
-                before.append(
-                    ir.Scalar(
-                        tree.Block(
-                            [operators.declare(start, value), store(value, accumulation.identity)]
-                        )
-                    )
-                )
-                after.append(
-                    ir.Scalar(store(value, accumulation.combined(operators.lvalue(start), value)))
-                )
-            if value is not target:
-                after.append(self._alone(tree.Block([counters, store(target, value)])))
+                accumulation = replace(accumulation, target=operators.lvalue(partial))
+                changes |= {
+                    a.node: accumulation.target for a in accesses if same_expression(a.node, target)
+                }
+                reading = tree.Block([*counters, operators.declare(partial, target)])
+                before.append(ir.Scalar(reading, reads_memory=True))
+                ending = [self._alone(tree.Block([*counters, store(target, partial)]))]
+            opening, closing = self._reduction(accumulation)
+            before += opening
+            after += [*closing, *ending]
 
         count = tree.Variable("count", types.LONG)
         header = replace(loop.source, body=tree.Block([]))
@@ -209,6 +184,27 @@ class _Builder:
         else:
             work = (*before, *self._tiles(loop, count, accesses, changes), *after)
         return (counting, *((ir.When(binary(">", count, 0), work),) if changes else work))
+
+    def _axes_inside(self, loop: Loop) -> list[tree.Stmt]:
+        """Sets their counters, which an accumulator's subscripts may use."""
+        return [
+            projection.iteration(inner, self.axes[inner.index], tree.Block([]))
+            for inner in self.subject.nest.loops
+            if loop in inner.ancestry and inner.index in self.axes and inner.is_rectangular
+        ]
+
+    def _reduction(self, accumulation: Accumulation) -> tuple[Operations, Operations]:
+        """What goes before and after the loop. A first value that is summed must count once."""
+        value, type_ = accumulation.target, types.unqualified(accumulation.target.type)
+        warps = Dimension("warp", self.shape.threads // ir.WARP)
+        dimensions = (warps, self.lane) if self.lane else (warps,)
+        fold = ir.Reduce(accumulation, self.tiling.buffer("partials", type_, dimensions))
+        if not accumulation.identity:
+            return (), (fold,)
+        start = tree.Variable("start", type_)
+        saving = tree.Block([operators.declare(start, value), store(value, accumulation.identity)])
+        adding = store(value, accumulation.combined(operators.lvalue(start), value))
+        return (ir.Scalar(saving),), (fold, ir.Scalar(adding))
 
     def _tiles(
         self,

@@ -128,6 +128,12 @@ class _Selector:
 
         tiles = [costs.product_tile(found, tile) for tile in self._tiles(keys, costs.PRODUCTS)]
         self._add_tiled("contraction", keys, tiles, build)
+        closeness = partial(pointwise.closeness, self.subject)
+        if closeness(found.depth) > max(map(closeness, self.subject.parallelism.axes)):
+            is_deep = binary(">=", found.chain[-1].count.expression(), costs.LEAST_ROW)
+            with suppress(UnsuitedError):
+                shapes = self._shapes(costs.SHORT_STEP)[:1]
+                self._add_rows("a warp for each point of a narrow one", shapes, [is_deep])
 
     def map(self) -> None:
         found, options = maps.recognize(self.subject), self.options

@@ -8,7 +8,7 @@ from functools import cached_property
 from omp2ptx.diagnostics import CompileError, note
 from omp2ptx.frontend import operators, reducers, tree, types
 from omp2ptx.frontend.scope import Checker
-from omp2ptx.frontend.traversal import only_statement, walk
+from omp2ptx.frontend.traversal import escaping_variables, only_statement, walk, written_variables
 from omp2ptx.offload import items, loops, structure
 from omp2ptx.offload.device_code import DeviceCode
 from omp2ptx.offload.model import Region
@@ -80,15 +80,18 @@ class Subject:
             is_own = access.array and not access.array.is_shared
             if is_own and (access.offset is None or not axes.isdisjoint(access.offset.indices)):
                 return False
-        for function in self.code.analysis.of(code).callees:
-            if self.code.in_library(function):
-                if any(word in function.name for word in _DRASTIC):
-                    return False
-            elif not function.definition or any(
-                isinstance(n, _RISKY) for n in walk(function.definition().body)
-            ):
-                return False
+        if not all(map(self._is_harmless_callee, self.code.analysis.of(code).callees)):
+            return False
         return not any(isinstance(n, tree.Primitive) and n.name == "trap" for n in nodes)
+
+    def _is_harmless_callee(self, function: tree.Function) -> bool:
+        if self.code.in_library(function):
+            return not any(word in function.name for word in _DRASTIC)
+        try:
+            body = function.definition().body if function.definition else None
+        except CompileError:  # reported, with its call chain, when the function is translated
+            return False
+        return body is not None and not any(isinstance(node, _RISKY) for node in walk(body))
 
     @cached_property
     def own_variables(self) -> list[tree.Variable]:
@@ -101,6 +104,7 @@ def analyze(code: DeviceCode, construct: tree.Construct, function: str) -> Subje
     body = only_statement(construct.body)
     if not isinstance(body, tree.Loop):
         raise CompileError("a 'for' loop must follow '#pragma tile'", construct.at)
+    construct = _without_mapped_sizes(construct, body)
     listed = {
         items.named_variable(item)
         for clause in construct.clauses
@@ -135,6 +139,24 @@ def analyze(code: DeviceCode, construct: tree.Construct, function: str) -> Subje
     found = parallelism.analyze(nest, variables, vouched)
     _check_sections(nest, construct)
     return Subject(code, construct, function, nest, variables, found, members, tree.Block(final))
+
+
+def _without_mapped_sizes(construct: tree.Construct, body: tree.Loop) -> tree.Construct:
+    """An integer that the nest only reads passes by value even if it is listed, as in `map(to: n)`,
+    since the launch has to know bounds and strides."""
+    changed = escaping_variables(body).union(written_variables(body))
+
+    def is_size(item: tree.Item) -> bool:
+        is_integer = isinstance(item.base.type, types.Integer)
+        return is_integer and item.variable is not None and item.variable not in changed
+
+    clauses = [
+        replace(clause, items=[item for item in clause.items if not is_size(item)])
+        if clause.name == "map"
+        else clause
+        for clause in construct.clauses
+    ]
+    return replace(construct, clauses=clauses)
 
 
 def _with_maximum(

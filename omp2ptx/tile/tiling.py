@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from omp2ptx.frontend import operators, tree, types
 from omp2ptx.frontend.operators import Operand, binary, convert
-from omp2ptx.frontend.traversal import free_variables, written_variables
+from omp2ptx.frontend.traversal import free_variables, walk, written_variables
 from omp2ptx.tile import ir
 from omp2ptx.tile.ir import Buffer, Dimension, Element, GridAxis, Layout, Limit, Window
 from omp2ptx.tile.nest import Access, Array, Loop
@@ -32,9 +32,16 @@ def is_movable(access: Access) -> bool:
             and (node.field.bits or node.base.type.alignment < access.size)
         )
         and free_variables(node).keys().isdisjoint(written_variables(node))
+        and not any(map(_acts_on_memory, walk(node)))
         and access.offset is not None
         and access.is_certain
     )
+
+
+def _acts_on_memory(node: tree.Node) -> bool:
+    if isinstance(node, tree.Assign | tree.Update):
+        return not isinstance(node.target, tree.Name)
+    return isinstance(node, tree.Call | tree.Primitive | tree.Atomic)
 
 
 def always_happens(access: Access, within: Loop | None = None) -> bool:

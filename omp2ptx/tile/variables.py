@@ -25,10 +25,12 @@ class Variables:
         stepped = (
             variable
             for node in walk(nest)
-            if isinstance(node, tree.Loop) and node.step
+            if isinstance(node, tree.Loop)
             for start in node.init
             for variable in written_variables(start)
-            if variable in written_variables(node.step)
+            if any(
+                part and variable in written_variables(part) for part in (node.condition, node.step)
+            )
         )
         # Declared outside the nest, as C89 has it.
         self.counters = [

@@ -10,7 +10,11 @@ static const long unbounded = LONG_MAX / 2;
 
 wide divide_down(wide dividend, wide divisor)
 {
-    return divisor == 1 ? dividend : dividend / divisor - (dividend % divisor < 0);
+    if (divisor == 1)
+        return dividend;
+    if (dividend == (long)dividend && divisor == (long)divisor) /* several times quicker */
+        return (long)dividend / (long)divisor - ((long)dividend % (long)divisor < 0);
+    return dividend / divisor - (dividend % divisor < 0);
 }
 
 static bool is_fixed(const struct box *box, int index)
@@ -18,15 +22,14 @@ static bool is_fixed(const struct box *box, int index)
     return box->low[index] == box->high[index];
 }
 
-/* The greatest value in the box of `sign` times a row, leaving out one index (or -1). */
-static wide greatest(const struct domain *domain, const struct box *box, const long *row, int sign,
-                     int without)
+/* The greatest value in the box of `sign` times a row. */
+static wide greatest(const struct domain *domain, const struct box *box, const long *row, int sign)
 {
     wide sum = (wide)sign * row[0];
     for (int i = 0; i < domain->indices; i++) {
-        wide factor = (wide)sign * row[i + 1];
-        if (factor && i != without)
-            sum += factor * (factor > 0 ? box->high[i] : box->low[i]);
+        long factor = sign * row[i + 1];
+        if (factor)
+            sum += (wide)factor * (factor > 0 ? box->high[i] : box->low[i]);
     }
     return sum;
 }
@@ -40,12 +43,12 @@ static bool narrow(const struct domain *domain, struct box *box)
         changed = false;
         for (int number = 0; number < domain->row_count; number++) {
             const long *row = domain_row(domain, number);
-            wide slack = greatest(domain, box, row, 1, -1);
+            wide slack = greatest(domain, box, row, 1);
             if (slack < 0)
                 return false;
             for (int i = 0; i < domain->indices; i++) {
                 wide factor = labs(row[i + 1]);
-                if (slack >= factor * ((wide)box->high[i] - box->low[i]))
+                if (!factor || slack >= factor * ((wide)box->high[i] - box->low[i]))
                     continue;
                 long reach = (long)divide_down(slack, factor);
                 if (row[i + 1] > 0)
@@ -65,7 +68,7 @@ static int pressure(const struct domain *domain, const struct box *box, int inde
     int ways = 0;
     for (int number = 0; number < domain->row_count; number++) {
         const long *row = domain_row(domain, number);
-        if (row[index + 1] && greatest(domain, box, row, -1, -1) > 0)
+        if (row[index + 1] && greatest(domain, box, row, -1) > 0)
             ways |= row[index + 1] > 0 ? 1 : 2;
     }
     return ways;
@@ -97,7 +100,7 @@ static int outermost(const struct domain *domain, const struct box *box, int exc
 static bool is_all_inside(const struct domain *domain, const struct box *box)
 {
     for (int number = 0; number < domain->row_count; number++)
-        if (greatest(domain, box, domain_row(domain, number), -1, -1) > 0)
+        if (greatest(domain, box, domain_row(domain, number), -1) > 0)
             return false;
     return true;
 }
@@ -107,7 +110,7 @@ static void search(const struct domain *domain, struct box box, int sign, wide *
 {
     if (!narrow(domain, &box))
         return;
-    wide bound = greatest(domain, &box, domain->offset, sign, -1);
+    wide bound = greatest(domain, &box, domain->offset, sign);
     if (bound <= *best)
         return;
     if (is_all_inside(domain, &box)) {
@@ -117,12 +120,19 @@ static void search(const struct domain *domain, struct box box, int sign, wide *
     int index = outermost(domain, &box, -1);
     if (index < 0)
         return;
-    struct box lower = box, upper = box;
-    lower.high[index] = box.low[index] + (box.high[index] - box.low[index]) / 2;
-    upper.low[index] = lower.high[index] + 1;
+
+    /* The best end nearly always has the answer, and rules out both halves of the rest. */
     bool rises = sign * domain->offset[index + 1] > 0;
-    search(domain, rises ? upper : lower, sign, best);
-    search(domain, rises ? lower : upper, sign, best);
+    long low = box.low[index] + !rises, high = box.high[index] - rises;
+    long middle = low + (high - low) / 2, end = rises ? high + 1 : low - 1;
+    const long parts[3][2] = {{end, end}, {low, middle}, {middle + 1, high}};
+    for (int step = 0; step < 3 && bound > *best; step++) {
+        const long *part = parts[rises && step ? 3 - step : step];
+        box.low[index] = part[0];
+        box.high[index] = part[1];
+        if (part[0] <= part[1] && greatest(domain, &box, domain->offset, sign) > *best)
+            search(domain, box, sign, best);
+    }
 }
 
 void domain_measure(struct domain *domain, const struct omp2ptx_access *access, const long *numbers)
@@ -172,8 +182,8 @@ static void walk_box(const struct walk *walk, struct box box)
         return;
     int index = outermost(domain, &box, walk->along), along = walk->along;
     if (index < 0) {
-        walk->visit(walk->context, (long)-greatest(domain, &box, domain->offset, -1, -1),
-                    walk->size, along < 0 ? 1 : box.high[along] - box.low[along] + 1,
+        walk->visit(walk->context, (long)-greatest(domain, &box, domain->offset, -1), walk->size,
+                    along < 0 ? 1 : box.high[along] - box.low[along] + 1,
                     along < 0 ? 0 : labs(domain->offset[along + 1]));
         return;
     }

@@ -66,14 +66,38 @@ static bool tighten(struct system *system)
     return true;
 }
 
-/* Solves an equation for the unknown with the smallest factor, and puts that in the other rows. */
-static void substitute(struct system *system, int number)
+static bool is_opposite(const struct system *system, const long *first, const long *second)
+{
+    for (int column = 0; column < system->columns; column++)
+        if (first[column] != -second[column])
+            return false;
+    return true;
+}
+
+/* The equation with the smallest factor of any, or -1. A factor of 1 makes substituting it exact,
+ * which keeps facts such as that two numbers are both even. */
+static int best_equation(const struct system *system, int *pivot)
+{
+    int best = -1;
+    for (int number = 0; number < system->count; number++) {
+        const long *row = system->rows[number];
+        bool is_equation = system->is_equation[number];
+        for (int other = 0; other < number && !is_equation; other++)
+            is_equation = is_opposite(system, row, system->rows[other]);
+        for (int column = 1; is_equation && column < system->columns; column++) {
+            if (row[column] && (best < 0 || labs(row[column]) < labs(system->rows[best][*pivot]))) {
+                best = number;
+                *pivot = column;
+            }
+        }
+    }
+    return best;
+}
+
+/* Solves an equation for one unknown, and puts that in the other rows. */
+static void substitute(struct system *system, int number, int pivot)
 {
     const long *equation = system->rows[number];
-    int pivot = 0;
-    for (int column = 1; column < system->columns; column++)
-        if (equation[column] && (!pivot || labs(equation[column]) < labs(equation[pivot])))
-            pivot = column;
     for (int other = 0; other < system->count; other++) {
         long *row = system->rows[other];
         if (other != number && row[pivot])
@@ -121,11 +145,9 @@ bool system_may_be_solvable(struct system *system)
     while (tighten(system)) {
         if (system->count == 0)
             return true;
-        int equation = system->count - 1;
-        while (equation >= 0 && !system->is_equation[equation])
-            equation--;
+        int pivot = 0, equation = best_equation(system, &pivot);
         if (equation >= 0)
-            substitute(system, equation);
+            substitute(system, equation, pivot);
         else
             eliminate(system, cheapest_column(system));
     }

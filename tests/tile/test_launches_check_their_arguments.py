@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -86,3 +87,8 @@ def test_a_partly_mapped_array_is_an_error(cc, add, accelerator):
 
 def test_signed_subscripts_have_64_bits(cc, accelerator):
     cc.verify(cc.build(LARGE), accelerator, env={"OMP2PTX_SIM": ""})
+
+
+def test_every_form_of_subscript_is_found_parallel(cc, accelerator):
+    source = Path(__file__).resolve().parents[1] / "programs" / "tile" / "subscripts.c"
+    assert "source order" not in cc.verify(cc.build(source), accelerator).stderr

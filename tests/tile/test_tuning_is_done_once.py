@@ -59,3 +59,17 @@ def test_the_command_shows_each_candidate(cc):
     assert [row.split("ms")[1].split(",")[0].strip() for row in rows] == ["i 16", "i 32"]
     assert sum("(kept)" in row for row in rows) == 1
     assert result.stdout == "ok\n"
+
+
+def test_a_candidate_with_other_results_is_dropped(cc, accelerator):
+    source = """#include <omp.h>
+    int out[2048];
+    int main(void)
+    {
+        #pragma tile autotune(i in {256, 512})
+        for (int i = 0; i < 2048; i++)
+            out[i] = omp_get_num_teams();
+        return out[5] != 8;
+    }"""
+    result = cc.run(cc.build(source), accelerator, env={"OMP2PTX_TUNE": "again"}).check()
+    assert "tuning dropped the candidate 'i 512" in result.stderr

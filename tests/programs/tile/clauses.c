@@ -48,7 +48,7 @@ int main(void)
     sparse_counters();
 
     COMPARE(collapse(1) map(tofrom: c[0:n]), for (int i = 0; i < n; i++) c[index[i]] = a[i];);
-    COMPARE(map(to: a[0:n]), for (int i = 0; i < n; i++) c[i] = a[order[i]] * table[order[i] % 4];);
+    COMPARE(map(to: a[0:n], n), for (int i = 0; i < n; i++) c[i] = a[order[i]] * table[order[i] % 4];);
     COMPARE(if(n < 0) device(0), for (int i = 0; i < n; i++) c[i] = a[i];);
 
     float swap = 7;

@@ -19,6 +19,12 @@ static void nests(int m, int n, int depth, int shift)
                 c[i * (n + 4) + j] += factor * y[j * depth + k];
         }
     });
+    COMPARE(, for (int i = 0; i < m; i++) for (int j = 0; j < n; j++) {
+        int k;
+        for (k = 0; k < depth; k++)
+            c[i * n + j] += x[i * depth + k] * y[k * n + j];
+        c[i * n + j] += k;
+    });
     /* The nearest of several batches of points, and which it is. */
     COMPARE(sizes(1, 16, 16, 1, 8), for (int s = 0; s < 2; s++) for (int i = 0; i < m; i++) for (int j = 0; j < n; j++) {
         const float *row = x + s + i * depth;

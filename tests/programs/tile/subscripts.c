@@ -66,6 +66,9 @@ static void nests(int m, int n, int ld)
         case 2: b[i] += 2; break;
         default: c[i] = a[i];
     });
+    COMPARE(, for (int y = 1; y < m; y++) for (int x = 1; x < n; x++)
+        if ((x + y) % 2 == 0)
+            c[y * ld + x] = c[y * ld + x - 1] + c[(y - 1) * ld + x];);
     /* The first loop over j has no iterations unless m is large, but the second has. */
     COMPARE(, for (int i = 0; i < m; i++) {
         for (int k = 0; k < m - 5; k++)
