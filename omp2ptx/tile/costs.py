@@ -30,6 +30,13 @@ def power_of_two(size: int, least: int, most: int) -> int:
     return max(least, min(most, 1 << max(1, size).bit_length() - 1))
 
 
+def without_vectors(tiles: list[Sizes], tunes: bool) -> list[Sizes]:
+    """Those worth building for unaligned arrays too. Large ones gain little there, and take long
+    to compile."""
+    small = [tile for tile in tiles if prod(tile[:2]) <= THREADS * _MAX_POINTS]
+    return (small or tiles)[: 2 if tunes else 1]
+
+
 def _shrunk(sides: list[int], most_points: int) -> list[int]:
     while prod(sides) > most_points:
         sides[sides.index(max(sides))] //= 2
@@ -38,7 +45,7 @@ def _shrunk(sides: list[int], most_points: int) -> list[int]:
 
 # ---- Contractions: rows, columns, depth and stages ----
 
-PRODUCTS = Menu(((128, 256, 8, 2), (64, 128, 16, 2)), ((128, 128, 16, 2), (64, 64, 16, 2)))
+PRODUCTS = Menu(((128, 256, 8, 2), (64, 128, 16, 2)), ((64, 64, 16, 2),))
 _STATE_REGISTERS = 128  # that a thread's points may fill
 
 

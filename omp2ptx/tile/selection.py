@@ -105,8 +105,9 @@ class _Selector:
         for aligned in (True, False):
             programs = {}
             listed = list(dict.fromkeys(tiles))[:_MAX_CANDIDATES]
-            # Without vectors the larger tiles gain little, and take long to compile.
-            for tile in listed[-1:] if has_vectors and not self.tunes else listed:
+            if has_vectors and not self.options.candidates:
+                listed = costs.without_vectors(listed, self.tunes)
+            for tile in listed:
                 sizes, program = _fitted(tile, partial(build, aligned))
                 named = [f"{name_of(key)} {size}" for key, size in zip(keys, sizes, strict=True)]
                 programs[", ".join([*named, f"{program.threads} threads"])] = program

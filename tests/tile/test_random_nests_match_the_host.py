@@ -98,6 +98,12 @@ def row(draw: random.Random) -> tuple[str, str]:
     return tiles(draw, (1,), (32, 64, 128)), f"{header(draw, 'i', 'm', '')} {{ {body} }}"
 
 
+def columns(draw: random.Random) -> tuple[str, str]:
+    loops = [header(draw, "i", "5 * m", ""), header(draw, "j", "n")]
+    update = f"z[j] {draw.choice(['+=', '^=', '*='])} x[(long)i * n + j] | y[i];"
+    return "", f"{' '.join(draw.sample(loops, 2))} {update}"
+
+
 def arguments(draw: random.Random) -> str:
     is_aligned = draw.random() < 0.4
     sizes = [draw.choice((16, 20, 36) if is_aligned else SIZES) for _ in range(3)]
@@ -110,7 +116,7 @@ def arguments(draw: random.Random) -> str:
 
 def program(seed: int) -> str:
     draw = random.Random(seed)
-    nests = [make(draw) for make in (irregular, irregular, irregular, product, stencil, row)]
+    nests = [make(draw) for make in (irregular, irregular, product, stencil, row, columns)]
     compared = "\n".join(f"    COMPARE({clauses}, {nest});" for clauses, nest in nests)
     calls = "\n".join(f"    nests({arguments(draw)});" for _ in range(10))
     return f"""#define ELEMENT unsigned
