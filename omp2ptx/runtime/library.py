@@ -7,6 +7,7 @@ import inspect
 import json
 import keyword
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -68,7 +69,7 @@ class Library:
 
     def __init__(self, path: Path, prototypes: Iterable[Mapping[str, Any]]) -> None:
         self.__path = path
-        handle = ctypes.CDLL(str(path))
+        handle = _open(path)
         for prototype in prototypes:
             try:
                 entry = handle[prototype["name"]]
@@ -115,6 +116,19 @@ def device_kind() -> str | None:
         return None
     runtime.omp2ptx_device_kind.restype = ctypes.c_char_p
     return bytes(runtime.omp2ptx_device_kind()).decode()
+
+
+def _open(path: Path) -> ctypes.CDLL:
+    try:
+        return ctypes.CDLL(str(path))
+    except OSError as error:
+        if not re.search(r"libgomp.*version `G?OMP_", str(error)):
+            raise
+        advice = (
+            "a package such as PyTorch has loaded an older OpenMP runtime; call omp2ptx.load() "
+            "before importing it, or start Python with LD_PRELOAD=libgomp.so.1"
+        )
+        raise OSError(f"{advice} ({error})") from None
 
 
 def _build(arguments: list[str]) -> Path:

@@ -4,6 +4,7 @@
 
 #include "driver_table.h"
 #include "failure.h"
+#include "registry.h"
 #include "settings.h"
 
 static struct device devices[MAX_DEVICES];
@@ -222,6 +223,6 @@ void devices_after_fork(void)
 const char *omp2ptx_device_kind(void)
 {
     if (!searched)
-        search(NULL);
+        search(registry_latest_image());
     return count > 0 ? driver.kind : "host";
 }

@@ -35,6 +35,7 @@ static pthread_mutex_t loading_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct unit *units;
 static _Atomic unsigned long units_added;
 static _Atomic bool exiting;
+static const struct omp2ptx_image *_Atomic latest_image;
 
 void registry_add_unit(struct omp2ptx_binary *binary, const struct omp2ptx_unit *description)
 {
@@ -42,6 +43,8 @@ void registry_add_unit(struct omp2ptx_binary *binary, const struct omp2ptx_unit 
         fail("%s was compiled for runtime interface %u, and this runtime has %d; compile it again",
              description->file, description->abi_version, OMP2PTX_ABI_VERSION);
     binary->requirements |= description->requirements;
+    if (binary->image)
+        latest_image = binary->image;
     if (description->global_count == 0 || !binary->image)
         return;
     struct unit *unit = allocate_host(sizeof *unit);
@@ -50,6 +53,11 @@ void registry_add_unit(struct omp2ptx_binary *binary, const struct omp2ptx_unit 
     units = unit;
     units_added++;
     unlock(&units_lock);
+}
+
+const struct omp2ptx_image *registry_latest_image(void)
+{
+    return latest_image;
 }
 
 static void note_exit(void)
@@ -191,6 +199,8 @@ static void unload(struct loaded *loaded)
 
 void registry_remove(struct omp2ptx_binary *binary)
 {
+    if (latest_image == binary->image)
+        latest_image = NULL;
     /* At exit the driver has shut down, and other threads may still be running. */
     if (exiting || devices_lost_to_fork())
         return;

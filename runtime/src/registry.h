@@ -19,6 +19,9 @@ void registry_add_unit(struct omp2ptx_binary *, const struct omp2ptx_unit *);
 /* Unloads a binary's device code and globals. Nothing of it may still be running. */
 void registry_remove(struct omp2ptx_binary *);
 
+/* The image that was registered last, if it is still loaded. */
+const struct omp2ptx_image *registry_latest_image(void);
+
 /* stream_open, with every registered global present on the device. */
 struct stream *registry_open_device(int number);
 

@@ -43,6 +43,24 @@ def test_a_missing_file_is_an_exception(cc):
         omp2ptx.load(cc.folder / "absent.c")
 
 
+def test_the_device_is_known_before_any_call(cc):
+    source = PACKAGE.parent / "samples" / "vecadd.c"
+    script = f"import omp2ptx; omp2ptx.load('{source}'); print(omp2ptx.device_kind())"
+    result = cc.run(sys.executable, "sim", ["-c", script], env={"PATH": "/usr/bin:/bin"})
+    assert result.check().stdout == "sim\n"
+
+
+def test_an_older_openmp_runtime_is_named_with_its_cure(cc):
+    cc.write("old.c", "int omp_get_thread_num(void) { return 0; }\n")
+    cc.write("old.map", "OMP_1.0 { omp_get_thread_num; };\n")
+    options = "-Wl,-soname=libgomp.so.1,--version-script=old.map"
+    cc.execute("cc", "-shared", "-fPIC", "old.c", options, "-o", "libgomp-old.so").check()
+    source = PACKAGE.parent / "samples" / "vecadd.c"
+    script = f"import ctypes, omp2ptx; ctypes.CDLL('./libgomp-old.so'); omp2ptx.load('{source}')"
+    assert "LD_PRELOAD=libgomp.so.1" in cc.execute(sys.executable, "-c", script).stderr
+    cc.execute(sys.executable, "-c", script, env={"LD_PRELOAD": "libgomp.so.1"}).check()
+
+
 def test_importing_the_package_imports_nothing_heavy(cc):
     modules = cc.execute(sys.executable, "-c", "import omp2ptx, sys; print(*sys.modules)").check()
     assert {"numpy", "llvmlite", "pycparser"}.isdisjoint(modules.stdout.split())
