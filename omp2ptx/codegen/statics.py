@@ -68,7 +68,7 @@ class Statics:
         declared = code.globals.get(variable)
         is_reference = bool(declared and declared.by_reference)
         symbol = declared.symbol if declared else code.symbols.of(variable)
-        if not declared:
+        if not declared and variable not in self._addresses:
             self._check_available(variable)
         if not variable.defined and not is_reference and user:
             self.module.note_use(symbol, variable.name, user)

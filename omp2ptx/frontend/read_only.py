@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 
 from omp2ptx.frontend import tree, types
-from omp2ptx.frontend.lexer import Token
 from omp2ptx.frontend.unit import Unit
 
 _STEPS = ("++", "--")
@@ -22,18 +21,18 @@ def never_changes(unit: Unit, variable: tree.Variable) -> bool:
     name, text = re.compile(rf"\b{re.escape(variable.name)}\b"), unit.source.text
     for chunk in (chunk for chunk in unit.chunks if name.search(text, chunk.start, chunk.end)):
         tokens = unit.lexer.tokens(chunk.start, chunk.end)
+        words = [token.value for token in tokens]
         for index, token in enumerate(tokens):
             if token.type == "PPPRAGMA" and name.search(token.value):
                 return False
             is_use = token.value == variable.name and token.offset != variable.at.offset
-            if is_use and not _is_read(tokens, index, rank):
+            if is_use and not _is_read(words, index, rank):
                 return False
     return True
 
 
-def _is_read(tokens: list[Token], index: int, rank: int) -> bool:
+def _is_read(words: list[str], index: int, rank: int) -> bool:
     """Whether the name there has all its subscripts, and is the operand of no store or `&`."""
-    words = [token.value for token in tokens]
     before, after = index - 1, index + 1
     for _ in range(rank):
         if words[after] != "[":

@@ -120,16 +120,21 @@ void *omp_target_memset_async(void *to, int value, size_t size, int device, int 
     return copy_after(&copy, depobj_count, depobjs) == 0 ? to : NULL;
 }
 
-/* Completes a copy whose addresses, devices, rank and element size are set. */
-static bool shape_rectangle(struct omp2ptx_copy *copy, const size_t *volume,
-                            const size_t *to_offsets, const size_t *from_offsets,
-                            const size_t *to_dimensions, const size_t *from_dimensions)
+/* False if the arguments describe no copy. */
+static bool describe_rectangle(struct omp2ptx_copy *copy, void *to, const void *from,
+                               size_t element_size, int rank, const size_t *volume,
+                               const size_t *to_offsets, const size_t *from_offsets,
+                               const size_t *to_dimensions, const size_t *from_dimensions,
+                               int to_device, int from_device)
 {
-    if (!copy->to.address || !copy->from.address || copy->rank < 1 ||
-        copy->rank > OMP2PTX_MAX_DIMENSIONS || !volume || !to_offsets || !from_offsets ||
-        !to_dimensions || !from_dimensions)
+    if (!to || !from || rank < 1 || rank > OMP2PTX_MAX_DIMENSIONS || !volume || !to_offsets ||
+        !from_offsets || !to_dimensions || !from_dimensions)
         return false;
-    for (int i = 0; i < copy->rank; i++) {
+    *copy = (struct omp2ptx_copy){.to = {.address = to, .device = to_device},
+                                  .from = {.address = (void *)from, .device = from_device},
+                                  .rank = rank,
+                                  .element_size = element_size};
+    for (int i = 0; i < rank; i++) {
         copy->volume[i] = volume[i];
         copy->to.offsets[i] = to_offsets[i];
         copy->to.dimensions[i] = to_dimensions[i];
@@ -146,11 +151,9 @@ int omp_target_memcpy_rect(void *to, const void *from, size_t element_size, int 
 {
     if (!to && !from)
         return OMP2PTX_MAX_DIMENSIONS;
-    struct omp2ptx_copy copy = {.to = {.address = to, .device = to_device},
-                                .from = {.address = (void *)from, .device = from_device},
-                                .rank = rank,
-                                .element_size = element_size};
-    if (!shape_rectangle(&copy, volume, to_offsets, from_offsets, to_dimensions, from_dimensions))
+    struct omp2ptx_copy copy;
+    if (!describe_rectangle(&copy, to, from, element_size, rank, volume, to_offsets, from_offsets,
+                            to_dimensions, from_dimensions, to_device, from_device))
         return EINVAL;
     return copy_now(&copy);
 }
@@ -163,11 +166,9 @@ int omp_target_memcpy_rect_async(void *to, const void *from, size_t element_size
 {
     if (!to && !from)
         return OMP2PTX_MAX_DIMENSIONS;
-    struct omp2ptx_copy copy = {.to = {.address = to, .device = to_device},
-                                .from = {.address = (void *)from, .device = from_device},
-                                .rank = rank,
-                                .element_size = element_size};
-    if (!shape_rectangle(&copy, volume, to_offsets, from_offsets, to_dimensions, from_dimensions))
+    struct omp2ptx_copy copy;
+    if (!describe_rectangle(&copy, to, from, element_size, rank, volume, to_offsets, from_offsets,
+                            to_dimensions, from_dimensions, to_device, from_device))
         return EINVAL;
     return copy_after(&copy, depobj_count, depobjs);
 }
