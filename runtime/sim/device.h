@@ -11,11 +11,14 @@ enum {
     SIM_ERROR_INVALID_DEVICE = 101,
     SIM_ERROR_INVALID_CONTEXT = 201,
     SIM_ERROR_OUT_OF_RESOURCES = 701,
-    SIM_ERROR_MISALIGNED_ADDRESS = 716
+    SIM_ERROR_MISALIGNED_ADDRESS = 716,
+    SIM_ERROR_NOT_SUPPORTED = 801,
+    SIM_ERROR_INVALID_CLUSTER_SIZE = 912
 };
 
 #define DECLARE_ENTRY_POINT(name, parameters) EXPORT CUresult name parameters;
 DRIVER_ENTRY_POINTS(DECLARE_ENTRY_POINT)
+OPTIONAL_DRIVER_ENTRY_POINTS(DECLARE_ENTRY_POINT)
 
 enum { MULTIPROCESSORS = 4, MAX_BLOCK_THREADS = 1024, WARP_SIZE = 32 };
 
@@ -97,6 +100,7 @@ struct operation {
 
 CUstream create_stream(CUcontext);
 void destroy_stream(CUstream);
+CUcontext stream_context(CUstream); /* null stands for the current context's default stream */
 void enqueue(CUcontext, CUstream, struct operation *);
 
 /* Counts work on any device, so that a waiting kernel can tell whether help may yet come. */

@@ -16,6 +16,7 @@ enum {
 struct pinned {
     struct pinned *next;
     word begin, end;
+    CUcontext context;
 };
 
 struct allocation *slots;
@@ -297,7 +298,8 @@ CUresult cuMemHostAlloc(void **address, size_t size, unsigned flags)
         return CUDA_ERROR_OUT_OF_MEMORY;
     struct pinned *range = allocate_zeroed(sizeof *range);
     lock_memory();
-    *range = (struct pinned){pinned_ranges, (word)*address, (word)*address + size};
+    *range = (struct pinned){pinned_ranges, (word)*address, (word)*address + size,
+                             current_context()};
     __atomic_store_n(&pinned_ranges, range, __ATOMIC_RELEASE);
     unlock_memory();
     return CUDA_SUCCESS;
@@ -317,11 +319,46 @@ CUresult cuMemFreeHost(void *address)
     return range ? CUDA_SUCCESS : refuse(CUDA_ERROR_INVALID_VALUE, "%p is not pinned", address);
 }
 
-bool is_pinned(word address, word size)
+static const struct pinned *find_pinned(word address, word size)
 {
     const struct pinned *range = __atomic_load_n(&pinned_ranges, __ATOMIC_ACQUIRE);
     for (; range; range = range->next)
         if (range->begin <= address && address < range->end && size <= range->end - address)
-            return true;
-    return false;
+            break;
+    return range;
+}
+
+bool is_pinned(word address, word size)
+{
+    return find_pinned(address, size);
+}
+
+/* As in CUDA, a pointer to pageable memory is an invalid value. */
+CUresult cuPointerGetAttribute(void *value, int attribute, CUdeviceptr address)
+{
+    const struct allocation *allocation = find_allocation(address);
+    const struct pinned *range = find_pinned(address, 1);
+    if (!range &&
+        !(allocation && allocation->live && address - allocation->begin < allocation->size))
+        return CUDA_ERROR_INVALID_VALUE;
+    CUcontext context = range ? range->context : allocation->context;
+    const struct {
+        int attribute;
+        size_t size;
+        word value;
+    } answers[] = {
+        {CU_POINTER_ATTRIBUTE_CONTEXT, 8, (word)context},
+        {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 4, range ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE},
+        {CU_POINTER_ATTRIBUTE_DEVICE_POINTER, 8, address},
+        {CU_POINTER_ATTRIBUTE_IS_MANAGED, 4, 0},
+        {CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 4, context->number},
+        {CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, 8, range ? range->begin : allocation->begin},
+        {CU_POINTER_ATTRIBUTE_RANGE_SIZE, 8, range ? range->end - range->begin : allocation->size},
+    };
+    for (size_t i = 0; i < COUNT_OF(answers); i++)
+        if (answers[i].attribute == attribute) {
+            memcpy(value, &answers[i].value, answers[i].size);
+            return CUDA_SUCCESS;
+        }
+    return refuse(CUDA_ERROR_INVALID_VALUE, "the simulator has no pointer attribute %d", attribute);
 }

@@ -117,6 +117,24 @@ CUresult cuStreamCreate(CUstream *stream, unsigned flags)
     return CUDA_SUCCESS;
 }
 
+CUcontext stream_context(CUstream stream)
+{
+    return stream ? stream->context : current_context();
+}
+
+CUresult cuStreamQuery(CUstream stream)
+{
+    CUresult status = context_status(stream_context(stream));
+    if (status)
+        return status;
+    if (!stream)
+        stream = current_context()->default_stream;
+    pthread_mutex_lock(&stream->lock);
+    bool idle = stream->finished == stream->submitted;
+    pthread_mutex_unlock(&stream->lock);
+    return idle ? context_status(stream->context) : CUDA_ERROR_NOT_READY;
+}
+
 CUresult cuStreamSynchronize(CUstream stream)
 {
     if (!stream && !current_context())

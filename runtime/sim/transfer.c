@@ -129,6 +129,15 @@ CUresult cuMemcpyDtoDAsync_v2(CUdeviceptr to, CUdeviceptr from, size_t size, CUs
     return submit(linear(to, from, size, -1), true, true, stream);
 }
 
+CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr from,
+                           CUcontext from_context, size_t size, CUstream stream)
+{
+    const struct allocation *target = find_allocation(to), *source = find_allocation(from);
+    if ((target && target->context != to_context) || (source && source->context != from_context))
+        return refuse(CUDA_ERROR_INVALID_VALUE, "a copy names the wrong device for its memory");
+    return cuMemcpyDtoDAsync_v2(to, from, size, stream);
+}
+
 CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t size, CUstream stream)
 {
     return submit(linear(to, 0, size, value), true, false, stream);

@@ -4,6 +4,7 @@
 #define OMP2PTX_DRIVER_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 typedef int CUresult;
 typedef int CUdevice;
@@ -12,6 +13,7 @@ typedef struct CUctx_st *CUcontext;
 typedef struct CUmod_st *CUmodule;
 typedef struct CUfunc_st *CUfunction;
 typedef struct CUstream_st *CUstream;
+typedef struct CUevent_st *CUevent;
 
 enum {
     CUDA_SUCCESS = 0,
@@ -21,7 +23,9 @@ enum {
     CUDA_ERROR_NO_DEVICE = 100,
     CUDA_ERROR_INVALID_IMAGE = 200,
     CUDA_ERROR_INVALID_PTX = 218,
+    CUDA_ERROR_INVALID_HANDLE = 400,
     CUDA_ERROR_NOT_FOUND = 500,
+    CUDA_ERROR_NOT_READY = 600,
     CUDA_ERROR_ILLEGAL_ADDRESS = 700,
     CUDA_ERROR_ASSERT = 710,
     CUDA_ERROR_LAUNCH_FAILED = 719
@@ -31,7 +35,8 @@ enum {
     CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT = 16,
     CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR = 75,
     CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR = 76,
-    CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS = 88
+    CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS = 88,
+    CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN = 97
 };
 
 enum {
@@ -44,6 +49,62 @@ enum { CU_JIT_ERROR_LOG_BUFFER = 5, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES = 6 };
 enum { CU_STREAM_NON_BLOCKING = 1 };
 enum { CU_MEMHOSTALLOC_PORTABLE = 1 };
 enum { CU_MEMORYTYPE_HOST = 1, CU_MEMORYTYPE_DEVICE = 2 };
+enum { CU_EVENT_DEFAULT = 0, CU_EVENT_BLOCKING_SYNC = 1, CU_EVENT_DISABLE_TIMING = 2 };
+
+enum {
+    CU_POINTER_ATTRIBUTE_CONTEXT = 1,           /* CUcontext */
+    CU_POINTER_ATTRIBUTE_MEMORY_TYPE = 2,       /* unsigned */
+    CU_POINTER_ATTRIBUTE_DEVICE_POINTER = 3,    /* CUdeviceptr */
+    CU_POINTER_ATTRIBUTE_IS_MANAGED = 8,        /* unsigned */
+    CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL = 9,    /* int */
+    CU_POINTER_ATTRIBUTE_RANGE_START_ADDR = 11, /* CUdeviceptr */
+    CU_POINTER_ATTRIBUTE_RANGE_SIZE = 12        /* size_t */
+};
+
+typedef struct CUtensorMap_st {
+    _Alignas(64) uint64_t opaque[16];
+} CUtensorMap;
+
+typedef enum {
+    CU_TENSOR_MAP_DATA_TYPE_UINT8,
+    CU_TENSOR_MAP_DATA_TYPE_UINT16,
+    CU_TENSOR_MAP_DATA_TYPE_UINT32,
+    CU_TENSOR_MAP_DATA_TYPE_INT32,
+    CU_TENSOR_MAP_DATA_TYPE_UINT64,
+    CU_TENSOR_MAP_DATA_TYPE_INT64,
+    CU_TENSOR_MAP_DATA_TYPE_FLOAT16,
+    CU_TENSOR_MAP_DATA_TYPE_FLOAT32,
+    CU_TENSOR_MAP_DATA_TYPE_FLOAT64,
+    CU_TENSOR_MAP_DATA_TYPE_BFLOAT16,
+    CU_TENSOR_MAP_DATA_TYPE_FLOAT32_FTZ,
+    CU_TENSOR_MAP_DATA_TYPE_TFLOAT32,
+    CU_TENSOR_MAP_DATA_TYPE_TFLOAT32_FTZ
+} CUtensorMapDataType;
+
+typedef enum {
+    CU_TENSOR_MAP_INTERLEAVE_NONE,
+    CU_TENSOR_MAP_INTERLEAVE_16B,
+    CU_TENSOR_MAP_INTERLEAVE_32B
+} CUtensorMapInterleave;
+
+typedef enum {
+    CU_TENSOR_MAP_SWIZZLE_NONE,
+    CU_TENSOR_MAP_SWIZZLE_32B,
+    CU_TENSOR_MAP_SWIZZLE_64B,
+    CU_TENSOR_MAP_SWIZZLE_128B
+} CUtensorMapSwizzle;
+
+typedef enum {
+    CU_TENSOR_MAP_L2_PROMOTION_NONE,
+    CU_TENSOR_MAP_L2_PROMOTION_L2_64B,
+    CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+    CU_TENSOR_MAP_L2_PROMOTION_L2_256B
+} CUtensorMapL2promotion;
+
+typedef enum {
+    CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
+    CU_TENSOR_MAP_FLOAT_OOB_FILL_NAN_REQUEST_ZERO_FMA
+} CUtensorMapFloatOOBfill;
 
 /* The runtime leaves the x, y and array fields zero. */
 typedef struct {
@@ -90,16 +151,36 @@ typedef struct {
     X(cuMemFree_v2, (CUdeviceptr address))                                                        \
     X(cuMemFreeHost, (void *address))                                                             \
     X(cuMemHostAlloc, (void **address, size_t size, unsigned flags))                              \
+    X(cuPointerGetAttribute, (void *value, int attribute, CUdeviceptr address))                   \
     X(cuMemcpyHtoDAsync_v2, (CUdeviceptr to, const void *from, size_t size, CUstream stream))     \
     X(cuMemcpyDtoHAsync_v2, (void *to, CUdeviceptr from, size_t size, CUstream stream))           \
     X(cuMemcpyDtoDAsync_v2, (CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream))     \
+    X(cuMemcpyPeerAsync,                                                                          \
+      (CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context,            \
+       size_t size, CUstream stream))                                                             \
     X(cuMemcpy2DAsync_v2, (const CUDA_MEMCPY2D *copy, CUstream stream))                           \
     X(cuMemsetD8Async, (CUdeviceptr to, unsigned char value, size_t size, CUstream stream))       \
     X(cuStreamCreate, (CUstream *stream, unsigned flags))                                         \
     X(cuStreamSynchronize, (CUstream stream))                                                     \
+    X(cuStreamQuery, (CUstream stream))                                                           \
+    X(cuStreamWaitEvent, (CUstream stream, CUevent event, unsigned flags))                        \
+    X(cuEventCreate, (CUevent *event, unsigned flags))                                            \
+    X(cuEventRecord, (CUevent event, CUstream stream))                                            \
+    X(cuEventQuery, (CUevent event))                                                              \
+    X(cuEventSynchronize, (CUevent event))                                                        \
+    X(cuEventElapsedTime, (float *milliseconds, CUevent start, CUevent end))                      \
+    X(cuEventDestroy_v2, (CUevent event))                                                         \
     X(cuLaunchKernel,                                                                             \
       (CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,  \
        unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream,                \
        void **parameters, void **extra))
+
+/* Drivers before CUDA 12 lack these. `strides` are in bytes, for all axes but the first. */
+#define OPTIONAL_DRIVER_ENTRY_POINTS(X)                                                           \
+    X(cuTensorMapEncodeTiled,                                                                     \
+      (CUtensorMap *map, CUtensorMapDataType type, uint32_t rank, void *address,                  \
+       const uint64_t *extents, const uint64_t *strides, const uint32_t *box,                     \
+       const uint32_t *steps, CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,       \
+       CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill))
 
 #endif

@@ -40,6 +40,9 @@ static const char *bind_entry_points(void *library)
         return #name;
     DRIVER_ENTRY_POINTS(BIND_ENTRY_POINT)
 #undef BIND_ENTRY_POINT
+#define BIND_IF_THERE(name, parameters) driver.name = (CUresult(*) parameters)dlsym(library, #name);
+    OPTIONAL_DRIVER_ENTRY_POINTS(BIND_IF_THERE)
+#undef BIND_IF_THERE
     return NULL;
 }
 

@@ -12,6 +12,7 @@ struct driver {
     bool simulated;
 #define DECLARE_ENTRY_POINT(name, parameters) CUresult(*name) parameters;
     DRIVER_ENTRY_POINTS(DECLARE_ENTRY_POINT)
+    OPTIONAL_DRIVER_ENTRY_POINTS(DECLARE_ENTRY_POINT) /* null where the driver lacks one */
 #undef DECLARE_ENTRY_POINT
     /* Null unless simulated. */
     omp2ptx_sim_describe_memory *describe_memory;

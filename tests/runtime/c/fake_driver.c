@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "driver.h"
 
@@ -18,6 +19,10 @@ struct CUstream_st {
     CUDA_MEMCPY2D queue[QUEUE_LENGTH];
     int length;
     CUresult fault;
+};
+
+struct CUevent_st {
+    double milliseconds;
 };
 
 struct fake_counters fake_counters;
@@ -96,6 +101,8 @@ CUresult cuDeviceGetAttribute(int *value, int attribute, CUdevice device)
         *value = capability % 10;
     else if (attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)
         *value = FAKE_MULTIPROCESSORS;
+    else if (attribute == CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)
+        *value = 227 << 10;
     else
         *value = setting("FAKE_UNIFIED", 0);
     return CUDA_SUCCESS;
@@ -287,6 +294,19 @@ CUresult cuMemcpyDtoDAsync_v2(CUdeviceptr to, CUdeviceptr from, size_t size, CUs
     return enqueue_linear(stream, to, from, size);
 }
 
+CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr from,
+                           CUcontext from_context, size_t size, CUstream stream)
+{
+    NEEDS_CONTEXT;
+    return enqueue_linear(stream, to, from, size);
+}
+
+/* It knows no pointer, as CUDA knows none to pageable memory. */
+CUresult cuPointerGetAttribute(void *value, int attribute, CUdeviceptr address)
+{
+    return CUDA_ERROR_INVALID_VALUE;
+}
+
 CUresult cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D *copy, CUstream stream)
 {
     NEEDS_CONTEXT;
@@ -319,6 +339,62 @@ CUresult cuStreamSynchronize(CUstream stream)
     CUresult fault = stream->fault;
     stream->fault = CUDA_SUCCESS;
     return fault;
+}
+
+CUresult cuStreamQuery(CUstream stream)
+{
+    NEEDS_CONTEXT;
+    run_queue(stream);
+    return stream->fault;
+}
+
+/* An event happens as it is recorded, so nothing ever waits for one. */
+CUresult cuEventCreate(CUevent *event, unsigned flags)
+{
+    NEEDS_CONTEXT;
+    *event = calloc(1, sizeof **event);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream)
+{
+    NEEDS_CONTEXT;
+    struct timespec now;
+    run_queue(stream);
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    event->milliseconds = now.tv_sec * 1e3 + now.tv_nsec * 1e-6;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventQuery(CUevent event)
+{
+    MAY_FAIL;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventSynchronize(CUevent event)
+{
+    MAY_FAIL;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags)
+{
+    NEEDS_CONTEXT;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end)
+{
+    MAY_FAIL;
+    *milliseconds = end->milliseconds - start->milliseconds;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventDestroy_v2(CUevent event)
+{
+    free(event);
+    return CUDA_SUCCESS;
 }
 
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
