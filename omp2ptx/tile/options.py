@@ -22,6 +22,7 @@ class Options:
     fixed: dict[Key, int] = field(default_factory=dict)
     candidates: dict[Key, list[int]] = field(default_factory=dict)
     tunes: bool = False
+    in_order: bool = False  # each floating-point accumulation keeps its source order
 
 
 def name_of(key: Key) -> str:
