@@ -8,6 +8,7 @@
 #include "launch.h"
 #include "list.h"
 #include "map.h"
+#include "profile.h"
 #include "registry.h"
 
 typedef void map_step(struct stream *);
@@ -51,6 +52,8 @@ static void run_region(struct stream *stream, const struct omp2ptx_caller *calle
     unlock(table_lock(stream));
 
     size_t bytes = copies_queue(stream);
+    if (stream->profiled)
+        profile_settle();
     bool others_may_wait = stream->device->stream_count > 1 && (deferred || bytes > SMALL_TRANSFER);
     if (stream->claims.count > 0 && (!claims_are_private || others_may_wait)) {
         transfer_wait(stream);
@@ -58,6 +61,8 @@ static void run_region(struct stream *stream, const struct omp2ptx_caller *calle
     }
 
     launch_queue(stream, caller, launch);
+    if (stream->profiled)
+        profile_settle();
 
     if (stream->claims.count > 0) {
         lock(table_lock(stream));
@@ -87,7 +92,14 @@ static void run_on_device(const struct omp2ptx_caller *caller,
                                       [OMP2PTX_EXIT_DATA] = map_exit,
                                       [OMP2PTX_UPDATE] = map_update,
                                       [OMP2PTX_DATA] = map_enter};
+    static const char *const directives[] = {[OMP2PTX_TARGET] = "region",
+                                             [OMP2PTX_ENTER_DATA] = "target enter data",
+                                             [OMP2PTX_EXIT_DATA] = "target exit data",
+                                             [OMP2PTX_UPDATE] = "target update",
+                                             [OMP2PTX_DATA] = "target data"};
     struct stream *stream = registry_open_device(construct->device);
+    if (stream->profiled)
+        profile_begin(stream, directives[construct->kind]);
     stream->construct = construct;
     stream->binary = caller->binary;
     items_prepare(stream, &construct->maps);
@@ -99,6 +111,8 @@ static void run_on_device(const struct omp2ptx_caller *caller,
     else
         move_data(stream, steps[kind]);
     cleanup_pop(&cleanup);
+    if (stream->profiled)
+        profile_end(kind == construct->kind);
     stream_close(stream);
 }
 

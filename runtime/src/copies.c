@@ -67,7 +67,8 @@ void copies_plan_item(struct stream *stream, enum direction direction, const str
     event_record(&(struct event){.kind = direction == TO_DEVICE ? EVENT_COPY_TO : EVENT_COPY_FROM,
                                  .device = stream->device->number,
                                  .name = item_name(item),
-                                 .bytes = bytes});
+                                 .bytes = bytes,
+                                 .map = map});
 }
 
 void copies_plan_attachment(struct stream *stream, const struct entry *entry,

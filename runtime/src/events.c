@@ -4,6 +4,7 @@
 
 #include "driver_table.h"
 #include "failure.h"
+#include "profile.h"
 #include "settings.h"
 
 static const struct {
@@ -15,6 +16,7 @@ static const struct {
     [EVENT_COPY_TO] = {"copy", "to", ""},
     [EVENT_COPY_FROM] = {"copy", "from", ""},
     [EVENT_COPY_WITHIN] = {"copy", "within", ""},
+    [EVENT_COPY_BETWEEN] = {"copy", "to", ", from another device"},
 };
 
 static void log_event(const struct event *event)
@@ -37,6 +39,10 @@ static void log_event(const struct event *event)
 
 void event_record(const struct event *event)
 {
+    if (!settings()->records_events)
+        return;
     if (settings()->log)
         log_event(event);
+    if (settings()->profile)
+        profile_event(event);
 }

@@ -1,8 +1,10 @@
-/* Everything that the runtime does for a program passes here, for OMP2PTX_LOG. */
+/* Everything that the runtime does for a program passes here, for the log and the profile. */
 #ifndef OMP2PTX_EVENTS_H
 #define OMP2PTX_EVENTS_H
 
 #include <stddef.h>
+
+#include "omp2ptx_abi.h"
 
 enum event_kind {
     EVENT_MAP_NEW,
@@ -11,6 +13,7 @@ enum event_kind {
     EVENT_COPY_TO,
     EVENT_COPY_FROM,
     EVENT_COPY_WITHIN,
+    EVENT_COPY_BETWEEN,
     EVENT_LAUNCH,
     EVENT_HOST_RUN
 };
@@ -21,6 +24,7 @@ struct event {
     const char *name; /* of the variable or the kernel */
     size_t bytes;
     const unsigned *grid, *block;
+    const struct omp2ptx_map *map; /* of a copy of a list item */
 };
 
 /* Records an event of the current construct. */

@@ -9,10 +9,11 @@
 #include "graph.h"
 #include "list.h"
 #include "device_memory.h"
+#include "profile.h"
 #include "registry.h"
 #include "transfer.h"
 
-enum { DEPOBJ_SIZE = 2 * sizeof(void *), RELAY_SIZE = 16 << 20 };
+enum { DEPOBJ_SIZE = 2 * sizeof(void *) };
 
 /* The two innermost dimensions of a copy: `count` rows of `size` bytes. */
 struct rows {
@@ -21,57 +22,57 @@ struct rows {
     size_t to_stride, from_stride;
 };
 
-static const char name[] = "device memory";
+static struct stream *begin_copy(int device, enum event_kind kind, struct rows rows)
+{
+    struct stream *stream = registry_open_device(device);
+    if (stream->profiled)
+        profile_begin(stream, "omp_target_memcpy");
+    event_record(&(struct event){
+        .kind = kind, .device = device, .name = "device memory", .bytes = rows.size * rows.count});
+    return stream;
+}
+
+static void end_copy(struct stream *stream)
+{
+    transfer_wait(stream);
+    if (stream->profiled)
+        profile_end(true);
+    stream_close(stream);
+}
 
 static void transfer_rows(int device, enum direction direction, struct rows rows)
 {
-    struct stream *stream = registry_open_device(device);
-    event_record(&(struct event){.kind = direction == TO_DEVICE ? EVENT_COPY_TO : EVENT_COPY_FROM,
-                                 .device = device,
-                                 .name = name,
-                                 .bytes = rows.size * rows.count});
+    struct stream *stream =
+        begin_copy(device, direction == TO_DEVICE ? EVENT_COPY_TO : EVENT_COPY_FROM, rows);
     struct transfer transfer = {.size = rows.size, .count = rows.count};
     transfer.host = direction == TO_DEVICE ? rows.from : rows.to;
     transfer.host_stride = direction == TO_DEVICE ? rows.from_stride : rows.to_stride;
     transfer.device = direction == TO_DEVICE ? rows.to : rows.from;
     transfer.device_stride = direction == TO_DEVICE ? rows.to_stride : rows.from_stride;
     transfer_queue(stream, direction, &transfer);
-    transfer_wait(stream);
-    stream_close(stream);
+    end_copy(stream);
 }
 
 /* Row by row: the driver may refuse a two-dimensional copy within a device for some strides. */
 static void copy_within_device(int device, struct rows rows)
 {
-    struct stream *stream = registry_open_device(device);
-    event_record(&(struct event){.kind = EVENT_COPY_WITHIN,
-                                 .device = device,
-                                 .name = name,
-                                 .bytes = rows.size * rows.count});
+    struct stream *stream = begin_copy(device, EVENT_COPY_WITHIN, rows);
     for (size_t i = 0; i < rows.count; i++)
         ON_STREAM(stream, cuMemcpyDtoDAsync_v2, rows.to + i * rows.to_stride,
                   rows.from + i * rows.from_stride, rows.size);
-    transfer_wait(stream);
-    stream_close(stream);
+    end_copy(stream);
 }
 
-static void relay_through_host(int to_device, int from_device, struct rows rows)
+/* The driver goes through the host's memory, unless the program has enabled peer access. */
+static void copy_between_devices(int to_device, int from_device, struct rows rows)
 {
-    void *relay = allocate_host(rows.size < RELAY_SIZE ? rows.size : RELAY_SIZE);
-    struct cleanup cleanup;
-    cleanup_push(&cleanup, free, relay);
-    for (size_t i = 0; i < rows.count; i++) {
-        for (size_t done = 0; done < rows.size; done += RELAY_SIZE) {
-            size_t part = rows.size - done < RELAY_SIZE ? rows.size - done : RELAY_SIZE;
-            uintptr_t to = rows.to + i * rows.to_stride + done;
-            uintptr_t from = rows.from + i * rows.from_stride + done;
-            uintptr_t via = (uintptr_t)relay;
-            transfer_rows(from_device, TO_HOST, (struct rows){via, from, part, 1, 0, 0});
-            transfer_rows(to_device, TO_DEVICE, (struct rows){to, via, part, 1, 0, 0});
-        }
-    }
-    cleanup_pop(&cleanup);
-    free(relay);
+    stream_close(registry_open_device(from_device)); /* it may have no context yet */
+    CUcontext source = device_numbered(from_device)->context;
+    struct stream *stream = begin_copy(to_device, EVENT_COPY_BETWEEN, rows);
+    for (size_t i = 0; i < rows.count; i++)
+        ON_STREAM(stream, cuMemcpyPeerAsync, rows.to + i * rows.to_stride, stream->device->context,
+                  rows.from + i * rows.from_stride, source, rows.size);
+    end_copy(stream);
 }
 
 static void copy_rows(int to_device, int from_device, struct rows rows)
@@ -91,7 +92,7 @@ static void copy_rows(int to_device, int from_device, struct rows rows)
     } else if (to_device == from_device) {
         copy_within_device(to_device, rows);
     } else {
-        relay_through_host(to_device, from_device, rows);
+        copy_between_devices(to_device, from_device, rows);
     }
 }
 

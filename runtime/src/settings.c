@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <limits.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -69,6 +70,19 @@ static size_t read_size(const char *variable)
     return number << shift;
 }
 
+static void read_profile(const char *const *switches)
+{
+    static const char variable[] = "OMP2PTX_PROFILE", suffix[] = ".json";
+    static char path[PATH_MAX];
+    const char *text = read_text(variable);
+    size_t length = strlen(text);
+    if (length >= sizeof suffix && length < sizeof path &&
+        strcasecmp(text + length - strlen(suffix), suffix) == 0)
+        values.trace_path = strcpy(path, text);
+    values.profile =
+        values.trace_path || read_word(variable, switches, "0, 1 or a file name ending in .json");
+}
+
 static void read_all(void)
 {
     static const char *const devices[] = {"", "cuda", "sim", "host", NULL};
@@ -79,6 +93,8 @@ static void read_all(void)
     values.device = read_word("OMP2PTX_DEVICE", devices, "cuda, sim or host");
     values.offload = read_word("OMP_TARGET_OFFLOAD", policies, "mandatory, disabled or default");
     values.log = read_word("OMP2PTX_LOG", switches, "0 or 1");
+    read_profile(switches);
+    values.records_events = values.log || values.profile;
     values.heap_size = read_size("OMP2PTX_HEAP_SIZE");
     values.stack_size = read_size("OMP2PTX_STACK_SIZE");
 }

@@ -13,7 +13,9 @@ struct settings {
     enum device_choice device;
     enum offload_policy offload;
     enum tuning_policy tune;
-    bool log;
+    bool log, profile;
+    bool records_events;    /* either of those */
+    const char *trace_path; /* null if the profile is a summary */
     size_t heap_size; /* 0 where unset */
     size_t stack_size;
 };

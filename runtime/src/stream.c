@@ -4,6 +4,7 @@
 
 #include "driver_table.h"
 #include "list.h"
+#include "settings.h"
 
 enum { FIRST_KERNEL_FAULT = 700, LAST_KERNEL_FAULT = 799 }; /* among CUresults */
 
@@ -52,6 +53,7 @@ static struct stream *obtain_stream(struct device *device)
     stream = allocate_host(sizeof *stream);
     stream->device = device;
     stream->handle = handle;
+    stream->profiled = settings()->profile;
     device->stream_count++;
     return stream;
 }

@@ -14,6 +14,10 @@ struct stream {
     struct cleanup cleanup;
     bool ran_kernel; /* since the last wait */
 
+    /* profile.c */
+    bool profiled;
+    CUevent kernel_clock[2]; /* before and after */
+
     /* transfer.c */
     char *staging; /* pinned */
     size_t staged_bytes;
@@ -27,6 +31,9 @@ struct stream {
     /* arguments.c and launch.c */
     struct omp2ptx_list parameters, parameter_addresses, extents, temporaries;
     struct block *scratch;
+
+    /* survey.c */
+    struct omp2ptx_list survey;
 };
 
 /* This thread's stream, with the device's context current until stream_close. */
