@@ -8,7 +8,7 @@ call, or after "ptx:" an instruction.
 
 from __future__ import annotations
 
-from omp2ptx.codegen import arithmetic, atomics, expressions, ir, memory
+from omp2ptx.codegen import arithmetic, assembly, atomics, expressions, ir, memory
 from omp2ptx.codegen.frame import Frame
 from omp2ptx.codegen.ir import Value
 from omp2ptx.codegen.memory import Place
@@ -93,6 +93,10 @@ def primitive(frame: Frame, node: tree.Primitive) -> Value:
     match node.name.split():
         case ["fence", order]:
             atomics.fence(frame, order)
+        case ["ptx", operands, *words]:
+            assembly.run(frame, " ".join(words), operands.split(","), values)
+        case ["shared", "memory"]:
+            return assembly.shared_memory(frame, node.type)
         case ["trap"]:
             frame.intrinsic("void", "llvm.trap")
         case ["bits"]:

@@ -29,6 +29,7 @@ class Facts:
     initializers: list[str] = field(default_factory=list)  # functions to run when the image loads
     pointers: list[tuple[str, int, str]] = field(default_factory=list)  # file, line, expression
     variables: dict[str, str] = field(default_factory=dict)  # symbol to C name
+    families: dict[str, int] = field(default_factory=dict)  # of the kernels that not all have
 
 
 def pack(facts: Facts, bitcode: bytes) -> bytes:

@@ -8,6 +8,8 @@ from omp2ptx.codegen.ir import Value
 from omp2ptx.codegen.memory import Place
 from omp2ptx.frontend import tree, types
 
+_TENSOR_MAP = 'byval([128 x i8]) align 64 "nvvm.grid_constant" '
+
 
 def define(frame: Frame, linkage: str) -> str:
     routine, out = frame.routine, frame.out
@@ -27,7 +29,9 @@ def define(frame: Frame, linkage: str) -> str:
     for variable in routine.allocated_on_entry:
         frame.allocate(variable, ir.integer(variable.type.size or 0))
     for variable in routine.parameters:
-        value = parameter(ir.type_of(variable.type), "noalias " * (variable in routine.unaliased))
+        passing = "noalias " * (variable in routine.unaliased)
+        passing += _TENSOR_MAP * (variable in routine.tensor_maps)
+        value = parameter(ir.type_of(variable.type), passing)
         if variable not in routine.allocated_on_entry:
             frame.allocate(variable, ir.integer(variable.type.size or 0))
         type_ = types.unqualified(variable.type)
@@ -60,6 +64,8 @@ def _attributes(frame: Frame) -> list[str]:
         attributes.append(f'"nvvm.maxntid"="{routine.max_threads}"')
     if routine.resident_blocks:
         attributes.append(f'"nvvm.minctasm"="{routine.resident_blocks}"')
+    if routine.cluster > 1:
+        attributes.append(f'"nvvm.cluster_dim"="{routine.cluster},1,1"')
     if frame.subprogram:
         attributes.append(f"!dbg {frame.subprogram}")
     return attributes

@@ -14,6 +14,7 @@ from omp2ptx.frontend import types
 TRIPLE = "nvptx64-nvidia-cuda"
 DATA_LAYOUT = "e-p6:32:32-i64:64-i128:128-i256:256-v16:16-v32:32-n16:32:64"
 GLOBAL_SPACE, SHARED_SPACE = 1, 3
+DYNAMIC_SHARED = "__omp2ptx_tiles"  # the shared memory that a launch gives a block
 
 _FLOATS = {
     types.HALF: "half",

@@ -11,6 +11,7 @@ from graphlib import CycleError, TopologicalSorter
 from omp2ptx.codegen import device_unit, ir, llvm
 from omp2ptx.codegen.device_unit import Facts
 from omp2ptx.diagnostics import CompileError, Diagnostic, note
+from omp2ptx.families import TARGETS, Family, family_of
 from omp2ptx.resources import find_libdevice
 
 INITIALIZER = "__omp2ptx_initialize"  # a kernel that the runtime runs when the image loads
@@ -47,6 +48,10 @@ def link_device(units: Sequence[bytes], architecture: str = "sm_75") -> DevicePr
         except RuntimeError as error:
             raise CompileError(f"cannot link the device code: {error}".strip()) from None
     exported = {INITIALIZER, DEVICE_FACTS}.union(*(unit.exported for unit in facts))
+    family = family_of(architecture)
+    special = {symbol: Family(bits) for unit in facts for symbol, bits in unit.families.items()}
+    exported -= {symbol for symbol, families in special.items() if family not in families}
+    architecture = TARGETS[family] if special else architecture
     _internalize(module, exported)
     llvm.drop_unused(module, architecture)
     _check_defined(module, facts)
@@ -101,7 +106,7 @@ def _check_defined(module: llvm.ModuleRef, facts: list[Facts]) -> None:
     values = [*module.functions, *module.global_variables]
     present = {value.name for value in values}
     for symbol in (value.name for value in values if value.is_declaration):
-        if symbol.startswith(("llvm.", "__nv_")) or symbol in _SYSTEM_CALLS:
+        if symbol.startswith(("llvm.", "__nv_")) or symbol in (*_SYSTEM_CALLS, ir.DYNAMIC_SHARED):
             continue
         uses = [use for unit in facts for use in unit.uses.get(symbol, ()) if use.user in present]
         name = uses[0].name if uses else symbol.partition("$")[0]

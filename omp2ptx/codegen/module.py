@@ -12,6 +12,7 @@ from omp2ptx.codegen.frame import Frame
 from omp2ptx.codegen.ir import Value
 from omp2ptx.codegen.statics import Statics
 from omp2ptx.diagnostics import CompileError, Diagnostic, note
+from omp2ptx.families import EVERY_FAMILY
 from omp2ptx.frontend import printer, tree
 from omp2ptx.frontend.source import Location
 from omp2ptx.frontend.traversal import base_pointer
@@ -31,6 +32,8 @@ def generate(code: DeviceCode) -> tuple[str, Facts]:
     module = Module(code)
     for symbol, kernel in code.kernels.items():
         module.facts.exported.append(symbol)
+        if kernel.families != EVERY_FAMILY:
+            module.facts.families[symbol] = kernel.families.value
         module.define(symbol, kernel, "")
     module.drain(required=True)
 

@@ -7,16 +7,20 @@ import struct
 import subprocess
 import sys
 from collections.abc import Sequence
+from functools import partial, reduce
+from operator import or_
 from pathlib import Path
 from typing import NamedTuple
 
+from omp2ptx.codegen import device_unit
 from omp2ptx.diagnostics import Diagnostic
 from omp2ptx.driver import architectures
 from omp2ptx.driver.errors import report
-from omp2ptx.driver.isolation import isolated
+from omp2ptx.driver.isolation import side_by_side
 from omp2ptx.driver.options import Options
 from omp2ptx.driver.outputs import encode
 from omp2ptx.driver.records import Record
+from omp2ptx.families import TARGETS, USUAL, family_of
 from omp2ptx.resources import PACKAGE, find_ptxas
 
 VERSION = 1
@@ -35,18 +39,25 @@ class Code(NamedTuple):
 
 
 def build_image(records: Sequence[Record], options: Options, scratch: Path) -> bytes:
-    """Portable PTX, and code for the architectures asked for, or else for the GPUs here."""
+    """Portable PTX, and code for the architectures asked for, or else for the GPUs here. With
+    neither, kernels that differ by family are built for the usual ones."""
     units = list(dict.fromkeys(record.unit for record in records))
     asked = {name for record in records for name in record.architectures}
     asked.update(options.settings.architectures)
-    portable, flags = _link(units, architectures.PORTABLE)
-    codes = [portable]
-    if ptxas := find_ptxas():
-        codes += _assemble(
-            ptxas, portable, sorted(asked) or architectures.native(), options, scratch
-        )
+    wanted, ptxas = sorted(asked) or architectures.native(), find_ptxas()
+    if any(device_unit.unpack(unit)[0].families for unit in units):
+        # Some kernels differ by family, so each has its own PTX.
+        wanted = ["sm_90a" if name == "sm_90" else name for name in wanted]
+        sources = {name: TARGETS[family_of(name)] for name in wanted}
+        targets = [*sources.values()] or [TARGETS[family] for family in USUAL]
     else:
-        codes += [_link(units, name)[0] for name in sorted(asked - {architectures.PORTABLE})]
+        sources = dict.fromkeys(wanted, architectures.PORTABLE)
+        targets = [] if ptxas else sorted(asked)
+    texts, flags = _link(units, list(dict.fromkeys([architectures.PORTABLE, *targets])))
+    codes = [Code(PTX, target, text) for target, text in texts.items()]
+    if ptxas:
+        assembled = {name: texts[target] for name, target in sources.items()}
+        codes += _assemble(ptxas, assembled, options, scratch)
     return pack(codes, flags)
 
 
@@ -88,32 +99,32 @@ def write_assembly(image: bytes, scratch: Path) -> Path:
     return assembly
 
 
-def _link(units: Sequence[bytes], architecture: str) -> tuple[Code, int]:
-    """The program's PTX, and the image's flags."""
+def _link(units: Sequence[bytes], targets: list[str]) -> tuple[dict[str, bytes], int]:
+    """The program's PTX for each target, and the image's flags."""
     from omp2ptx.codegen.link import link_device
 
-    def step() -> tuple[Code, int]:
-        program = link_device(units, architecture)
+    def step(target: str) -> tuple[bytes, int]:
+        program = link_device(units, target)
         flags = _USES_HEAP * program.uses_heap | _USES_STACK * program.uses_stack
-        return Code(PTX, architecture, encode(program.ptx)), flags
+        return encode(program.ptx), flags
 
-    return isolated("generating PTX", step)
+    results = side_by_side("generating PTX", [partial(step, target) for target in targets])
+    texts, flags = zip(*results, strict=True)
+    return dict(zip(targets, texts, strict=True)), reduce(or_, flags)
 
 
-def _assemble(
-    ptxas: Path, portable: Code, names: Sequence[str], options: Options, scratch: Path
-) -> list[Code]:
+def _assemble(ptxas: Path, texts: dict[str, bytes], options: Options, scratch: Path) -> list[Code]:
     """Cubins spare the driver its own assembling, so one that cannot be made is only a warning."""
-    source = scratch / "device.ptx"
-    source.write_bytes(portable.data)
-    command = [str(ptxas), str(source), *(["-lineinfo"] if options.debug else [])]
+    for name, text in texts.items():
+        (scratch / f"{name}.ptx").write_bytes(text)
+    command = [str(ptxas), *(["-lineinfo"] if options.debug else [])]
     runs = {
         name: subprocess.Popen(
-            [*command, f"-arch={name}", "-o", str(scratch / f"{name}.cubin")],
+            [*command, f"{scratch / name}.ptx", f"-arch={name}", "-o", f"{scratch / name}.cubin"],
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
         )
-        for name in names
+        for name in texts
     }
     codes = []
     for name, run in runs.items():

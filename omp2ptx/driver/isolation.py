@@ -7,7 +7,8 @@ import pickle
 import signal
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from typing import BinaryIO, NoReturn, TypeVar, cast
 
 from omp2ptx.driver.errors import VerbatimError, describe, internal_error, report
@@ -17,16 +18,28 @@ Result = TypeVar("Result")
 
 def isolated(doing: str, step: Callable[[], Result]) -> Result:
     """The result of `step`, which must pickle. `doing` completes "failed while ..."."""
+    return side_by_side(doing, [step])[0]
+
+
+def side_by_side(doing: str, steps: Sequence[Callable[[], Result]]) -> list[Result]:
+    """As `isolated`, with a process for each step."""
     sys.stdout.flush()
     sys.stderr.flush()
-    with tempfile.TemporaryFile() as answer, tempfile.TemporaryFile() as errors:
-        child = os.fork()
-        if child == 0:
-            _serve(step, answer, errors)
-        status = _wait(child)
-        answer.seek(0)
-        errors.seek(0)
-        data, printed = answer.read(), errors.read().decode(errors="replace").strip()
+    with ExitStack() as stack:
+        children = {}
+        for step in steps:
+            answer, errors = (stack.enter_context(tempfile.TemporaryFile()) for _ in range(2))
+            if (child := os.fork()) == 0:
+                _serve(step, answer, errors)
+            children[child] = answer, errors
+        endings = zip(_wait(list(children)), children.values(), strict=True)
+        return [cast(Result, _result(doing, status, *files)) for status, files in endings]
+
+
+def _result(doing: str, status: int, answer: BinaryIO, errors: BinaryIO) -> object:
+    answer.seek(0)
+    errors.seek(0)
+    data, printed = answer.read(), errors.read().decode(errors="replace").strip()
     if status != 0 or not data:
         ending = signal.strsignal(-status) if status < 0 else f"exit status {status}"
         reason = " ".join(printed.split())[:500] or ending
@@ -35,7 +48,7 @@ def isolated(doing: str, step: Callable[[], Result]) -> Result:
     failure, result = pickle.loads(data)
     if failure is not None:
         raise VerbatimError(failure)
-    return cast(Result, result)
+    return result
 
 
 def _serve(step: Callable[[], object], answer: BinaryIO, errors: BinaryIO) -> NoReturn:
@@ -54,10 +67,14 @@ def _serve(step: Callable[[], object], answer: BinaryIO, errors: BinaryIO) -> No
         os._exit(status)  # the parent's clean-up is not the child's to run
 
 
-def _wait(child: int) -> int:
+def _wait(children: list[int]) -> list[int]:
+    statuses: list[int] = []
     try:
-        return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        for child in children:
+            statuses.append(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
     except KeyboardInterrupt:
-        os.kill(child, signal.SIGKILL)
-        os.waitpid(child, 0)
+        for child in children[len(statuses) :]:
+            os.kill(child, signal.SIGKILL)
+            os.waitpid(child, 0)
         raise
+    return statuses

@@ -11,6 +11,7 @@ from enum import Enum, Flag, auto
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from omp2ptx.families import EVERY_FAMILY, Family
 from omp2ptx.frontend import tree, types
 from omp2ptx.frontend.source import Location
 
@@ -36,6 +37,9 @@ class Routine:
     unaliased: frozenset[tree.Variable] = frozenset()  # parameters
     max_threads: int | None = None
     resident_blocks: int | None = None  # that its registers should leave room for
+    cluster: int = 1  # blocks that run together
+    tensor_maps: frozenset[tree.Variable] = frozenset()  # parameters that point to one
+    families: Family = EVERY_FAMILY  # whose code holds the kernel
 
     @cached_property
     def allocated_on_entry(self) -> list[tree.Variable]:
@@ -104,6 +108,7 @@ class Variant:
     per_thread: tuple[int, ...] = (1, 1, 1)
     dimensions: int = 1
     block_cost: int = 0
+    shared_bytes: int = 0  # dynamic
 
 
 @dataclass(eq=False)
@@ -118,6 +123,7 @@ class Launch:
     scratch_per_team: tree.Expr | None = None
     scratch_per_thread: tree.Expr | None = None
     tuning: tree.Expr | None = None  # the address of a `struct omp2ptx_tuning`
+    product: tree.Expr | None = None  # and of a `struct omp2ptx_product`
 
 
 @dataclass(eq=False)

@@ -131,12 +131,12 @@ struct omp2ptx_variant {
  * OMP2PTX_SCRATCH_HEADER bytes are zero, and the kernel leaves them so. */
 enum { OMP2PTX_SCRATCH_HEADER = 256 };
 
-enum { OMP2PTX_MAX_OUTPUTS = 8 };
+enum { OMP2PTX_MAX_OUTPUTS = 8, OMP2PTX_BFLOAT16 = 0x102 };
 
 /* The bytes from `first` up to `end` of what a pointer argument points to. */
 struct omp2ptx_output {
     unsigned argument;
-    unsigned float_size; /* of its elements; 0 if results must agree exactly */
+    unsigned float_size; /* of its elements, or OMP2PTX_BFLOAT16; 0 if results must agree exactly */
     long first, end;
 };
 
@@ -147,6 +147,39 @@ struct omp2ptx_tuning {
     long depth;                /* a size that the trips do not show */
     unsigned output_count;
     struct omp2ptx_output outputs[OMP2PTX_MAX_OUTPUTS]; /* all that the kernels write */
+};
+
+enum { OMP2PTX_MAX_RANK = 5, OMP2PTX_MAX_VIEWS = 4 };
+enum { OMP2PTX_VIEW_WRITTEN = 1, OMP2PTX_VIEW_TF32 = 2 /* rounded as it is copied */ };
+
+/* Elements of what a pointer argument points to. Kernels move them in rows of 128 bytes along the
+ * first dimension; where the strides do not allow that, one that is read is packed first. */
+struct omp2ptx_view {
+    const char *name;
+    unsigned argument, flags, element_size, rank;
+    long offset; /* in bytes, as the strides are */
+    long counts[OMP2PTX_MAX_RANK], strides[OMP2PTX_MAX_RANK];
+};
+
+/* What a variant needs besides, if it runs on tensor cores. Costs are in clock cycles. */
+struct omp2ptx_product_shape {
+    unsigned cluster;    /* blocks that share a tile */
+    unsigned persistent; /* a block takes one tile after another */
+    unsigned box_rows[OMP2PTX_MAX_VIEWS]; /* that one copy moves; 0 if the view is not used */
+    unsigned summing_warps; /* of a block; 0 unless several blocks can split a tile's steps */
+    unsigned sum_bytes;     /* of a block */
+    unsigned step_cost;
+};
+
+/* After the arguments, these kernels take for each view a tensor map, or else its address and all
+ * strides but the first; then a bit for each view that has a map, the number of splits, and
+ * scratch memory. */
+struct omp2ptx_product {
+    const struct omp2ptx_product_shape *shapes; /* for each variant */
+    struct omp2ptx_variant *packer;
+    long steps; /* of each tile */
+    unsigned takes_maps, view_count;
+    struct omp2ptx_view views[OMP2PTX_MAX_VIEWS];
 };
 
 struct omp2ptx_launch {
@@ -161,7 +194,8 @@ struct omp2ptx_launch {
     long num_threads;
     unsigned long scratch_per_team;   /* bytes after the header; the shape shrinks */
     unsigned long scratch_per_thread; /* until they fit */
-    const struct omp2ptx_tuning *tuning; /* or null */
+    const struct omp2ptx_tuning *tuning;   /* or null */
+    const struct omp2ptx_product *product; /* or null */
 };
 
 /* ---- Constructs ---- */
@@ -293,6 +327,16 @@ void __omp2ptx_end_data(struct omp2ptx_construct *);
 /* Before a tile nest runs on a device: adds its derived sections to the construct's maps, and
  * fills in its results. */
 void __omp2ptx_survey(struct omp2ptx_construct *, struct omp2ptx_nest *);
+
+enum {
+    OMP2PTX_FAMILY_TURING = 1,
+    OMP2PTX_FAMILY_AMPERE = 2,
+    OMP2PTX_FAMILY_HOPPER = 4,
+    OMP2PTX_FAMILY_BLACKWELL = 8
+};
+
+/* Whose kernels are in the code that the construct's device has loaded from this binary. */
+unsigned __omp2ptx_family(const struct omp2ptx_construct *);
 
 /* `nowait`: copies the construct and the values of its arguments. Outside a host parallel region
  * the copy joins the runtime's own graph and the result is null. Inside one it is returned, and

@@ -78,6 +78,7 @@ struct omp2ptx_library {
                       const void *depobjs);
     int (*pause)(struct omp2ptx_binary *, int device);
     void (*survey)(struct omp2ptx_construct *, struct omp2ptx_nest *);
+    unsigned (*family)(struct omp2ptx_binary *, const struct omp2ptx_construct *);
 };
 
 #define OMP2PTX_EXPORT __attribute__((visibility("default")))

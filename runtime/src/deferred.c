@@ -16,6 +16,7 @@ struct deferred {
     struct omp2ptx_construct construct;
     struct omp2ptx_launch launch;
     struct omp2ptx_tuning tuning;
+    struct omp2ptx_product product;
     _Alignas(VALUE_ALIGNMENT) char storage[];
 };
 
@@ -70,11 +71,15 @@ static struct deferred *capture(const struct omp2ptx_caller *caller,
         for (unsigned i = 0; i < launch->argument_count; i++)
             if (is_captured(&arguments[i]))
                 arguments[i].address = store(&next, arguments[i].address, arguments[i].size);
-        deferred->launch = *launch;
+        memcpy(&deferred->launch, launch,
+               launch->size < sizeof *launch ? launch->size : sizeof *launch);
         deferred->launch.arguments = arguments;
         if (launch->tuning)
             deferred->launch.tuning =
                 memcpy(&deferred->tuning, launch->tuning, sizeof *launch->tuning);
+        if (deferred->launch.product)
+            deferred->launch.product =
+                memcpy(&deferred->product, launch->product, sizeof *launch->product);
         deferred->construct.launch = &deferred->launch;
     }
     return deferred;

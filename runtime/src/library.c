@@ -70,4 +70,5 @@ const struct omp2ptx_library omp2ptx_library = {
     .copy_later = rectangle_copy_later,
     .pause = memory_pause,
     .survey = survey_nest,
+    .family = registry_family,
 };

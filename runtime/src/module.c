@@ -88,7 +88,19 @@ static CUresult try_load(struct device *device, CUmodule *module, const char *co
     }
 }
 
-static CUmodule load_best_code(struct device *device, const struct omp2ptx_image *image)
+/* As omp2ptx/families.py has it. */
+static unsigned family_of(const struct omp2ptx_code *code)
+{
+    if (code->capability < 80)
+        return OMP2PTX_FAMILY_TURING;
+    if (code->capability == 90)
+        return OMP2PTX_FAMILY_HOPPER;
+    return code->capability == 100 && code->exact ? OMP2PTX_FAMILY_BLACKWELL
+                                                  : OMP2PTX_FAMILY_AMPERE;
+}
+
+static CUmodule load_best_code(struct device *device, const struct omp2ptx_image *image,
+                               unsigned *family)
 {
     const struct omp2ptx_code *code = best_code(image, device->capability, INT_MAX);
     if (!code)
@@ -97,6 +109,7 @@ static CUmodule load_best_code(struct device *device, const struct omp2ptx_image
         CUmodule module;
         char log[JIT_LOG_SIZE + 1] = "", what[64], name[32], next_name[32], why[256];
         CUresult result = try_load(device, &module, code_bytes(image, code), log);
+        *family = family_of(code);
         if (result == CUDA_SUCCESS)
             return module;
         snprintf(what, sizeof what, "loading the %s", code_name(code, name, sizeof name));
@@ -171,11 +184,11 @@ static void run_initializers(struct stream *stream, CUmodule module)
     stream_synchronize(stream);
 }
 
-CUmodule module_load(struct stream *stream, const struct omp2ptx_image *image)
+CUmodule module_load(struct stream *stream, const struct omp2ptx_image *image, unsigned *family)
 {
     check_image(image);
     raise_limits(stream->device, image->flags);
-    CUmodule module = load_best_code(stream->device, image);
+    CUmodule module = load_best_code(stream->device, image, family);
     store_device_facts(stream, module);
     run_initializers(stream, module);
     return module;

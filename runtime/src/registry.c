@@ -24,6 +24,7 @@ struct kernel_set {
 /* What binary->loaded points to. */
 struct loaded {
     CUmodule modules[MAX_DEVICES];
+    unsigned families[MAX_DEVICES];
     struct kernel_set *kernel_sets;
     bool prints;
 };
@@ -75,7 +76,7 @@ static CUmodule module_for(struct stream *stream, struct omp2ptx_binary *binary)
     struct loaded *loaded = binary->loaded;
     CUmodule *module = &loaded->modules[stream->device->number];
     if (!*module) {
-        *module = module_load(stream, binary->image);
+        *module = module_load(stream, binary->image, &loaded->families[stream->device->number]);
         loaded->prints = image_calls_printf(binary->image);
     }
     return *module;
@@ -105,6 +106,19 @@ struct stream *registry_open_device(int number)
     if (stream->device->units_declared != units_added)
         declare_new_units(stream);
     return stream;
+}
+
+unsigned registry_family(struct omp2ptx_binary *binary, const struct omp2ptx_construct *construct)
+{
+    current_site = construct->site;
+    struct stream *stream = registry_open_device(construct->device);
+    lock(&loading_lock);
+    module_for(stream, binary);
+    unsigned family = ((struct loaded *)binary->loaded)->families[construct->device];
+    unlock(&loading_lock);
+    stream_close(stream);
+    current_site = NULL;
+    return family;
 }
 
 static void find_kernel(struct kernel *kernel, CUmodule module,

@@ -25,6 +25,8 @@ const struct omp2ptx_image *registry_latest_image(void);
 /* stream_open, with every registered global present on the device. */
 struct stream *registry_open_device(int number);
 
+unsigned registry_family(struct omp2ptx_binary *, const struct omp2ptx_construct *);
+
 /* Loads it at the first call; later ones only follow variant->cache. */
 struct kernel *registry_kernel(struct stream *, struct omp2ptx_binary *, struct omp2ptx_variant *);
 

@@ -73,6 +73,11 @@ void __omp2ptx_survey(struct omp2ptx_construct *construct, struct omp2ptx_nest *
     __omp2ptx_library()->survey(construct, nest);
 }
 
+unsigned __omp2ptx_family(const struct omp2ptx_construct *construct)
+{
+    return __omp2ptx_library()->family(&__omp2ptx_binary, construct);
+}
+
 void *__omp2ptx_defer(struct omp2ptx_construct *construct)
 {
     struct omp2ptx_caller caller = current_caller();

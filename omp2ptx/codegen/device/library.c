@@ -12,3 +12,4 @@
 #include "stdio.c"
 #include "math.c"
 #include "complex.c"
+#include "tiles.c"

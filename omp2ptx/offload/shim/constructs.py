@@ -170,13 +170,14 @@ struct omp2ptx_construct {name} = {{
         trips = [self.show(count) if count else "-1" for count in launch.trips]
         limits = (launch.num_teams, launch.thread_limit, launch.num_threads)
         scratch = (launch.scratch_per_team, launch.scratch_per_thread)
+        tables = (launch.tuning, launch.product)
         return f"""{before}
-static struct omp2ptx_variant {name}_variants[] = {{{", ".join(map(_variant, launch.variants))}}};
+static struct omp2ptx_variant {name}_variants[] = {{{", ".join(map(variant_text, launch.variants))}}};
 struct omp2ptx_argument {name}_arguments[] = {{{", ".join(arguments) or "{0}"}}};
 struct omp2ptx_launch {name}_launch = {{
     sizeof {name}_launch, {len(launch.variants)}, {name}_variants,
     {len(arguments)}, {name}_arguments, {{{", ".join([*trips, "1", "1", "1"][:3])}}},
-    {", ".join(self.show(number or 0) for number in (*limits, *scratch, launch.tuning))}}};
+    {", ".join(self.show(number or 0) for number in (*limits, *scratch, *tables))}}};
 {name}.launch = &{name}_launch;
 """
 
@@ -205,12 +206,12 @@ def _device_address_item(clause: tree.Clause, item: tree.Item) -> tuple[tree.Var
     return item.variable, True
 
 
-def _variant(variant: Variant) -> str:
+def variant_text(variant: Variant) -> str:
     guards = " | ".join(f"OMP2PTX_GUARD_{guard}" for guard in variant.guards) or "0"
     batch = ", ".join(map(str, variant.per_thread))
     shape = f"OMP2PTX_SHAPE_{variant.shape.name}, {variant.threads}, {{{batch}}}"
     size = "sizeof(struct omp2ptx_variant)"
-    rest = f"{variant.dimensions}, 0, 0, {variant.block_cost}"
+    rest = f"{variant.dimensions}, {variant.shared_bytes}, 0, {variant.block_cost}"
     return f"{{{size}, {guards}, {quote(variant.symbol)}, {shape}, {rest}}}"
 
 

@@ -1,0 +1,129 @@
+/* What tile kernels on tensor cores call. An `unsigned` address is one in shared memory. */
+
+enum { TILE_ROW = 128, TILE_VECTOR = 16, PACK_SIDE = 64, PACK_THREADS = 256 };
+
+typedef struct {
+    unsigned words[4];
+} __attribute__((aligned(16))) __omp2ptx_vector;
+
+unsigned __omp2ptx_broadcast_word(unsigned mask, unsigned word, unsigned lane, unsigned clamp)
+    __asm__("llvm.nvvm.shfl.sync.idx.i32");
+
+/* True in one lane of the warp. */
+unsigned __omp2ptx_elect(void)
+    __asm__("ptx:{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.u32 $0, 1, 0, p; }");
+unsigned __omp2ptx_cluster_rank(void) __asm__("llvm.nvvm.read.ptx.sreg.cluster.ctarank");
+unsigned __omp2ptx_in_block(unsigned address, unsigned rank)
+    __asm__("ptx:mapa.shared::cluster.u32 $0, $1, $2;");
+
+/* In rows of 128 bytes, each vector's place is turned by the row's number, so that a column of
+ * eight vectors lies in all the banks. Tensor cores and the copy engine read them so. */
+INLINE unsigned __omp2ptx_swizzled(unsigned row, unsigned byte)
+{
+    return row * TILE_ROW + (byte ^ row % 8 * TILE_VECTOR);
+}
+
+/* ---- Storing results ---- */
+
+#define STORE_PIECE(size, type)                                                                   \
+    INLINE void __omp2ptx_store_piece##size(char *to, const char *piece, unsigned rows,           \
+                                            unsigned columns, long row_stride, long column_stride) \
+    {                                                                                             \
+        unsigned lane = __omp2ptx_thread_x() % WARP;                                              \
+        _Pragma("nounroll") for (unsigned column = lane; column < columns; column += WARP)        \
+            _Pragma("unroll 2") for (unsigned row = 0; row < rows; row++)                         \
+                *(type *)(to + row * row_stride + column * column_stride) =                       \
+                    *(const type *)(piece + __omp2ptx_swizzled(row, column * size));              \
+    }
+
+/* By the whole warp, from swizzled rows. */
+STORE_PIECE(1, unsigned char)
+STORE_PIECE(2, unsigned short)
+STORE_PIECE(4, unsigned)
+STORE_PIECE(8, unsigned long)
+
+/* The same in vectors; or false, if the rows are not made of whole aligned ones. */
+INLINE int __omp2ptx_store_vectors(char *to, const char *piece, unsigned rows, unsigned bytes,
+                                   long row_stride)
+{
+    if (((size_t)to | row_stride | bytes) % TILE_VECTOR)
+        return 0;
+    unsigned lane = __omp2ptx_thread_x() % WARP, byte = lane % 8 * TILE_VECTOR;
+#pragma nounroll
+    for (unsigned row = lane / 8; row < rows && byte < bytes; row += WARP / 8)
+        *(__omp2ptx_vector *)(to + row * row_stride + byte) =
+            *(const __omp2ptx_vector *)(piece + __omp2ptx_swizzled(row, byte));
+    return 1;
+}
+
+/* Called by a warp that has stored its partial sums. In the last of the `splits` that share the
+ * counter it returns true, and all their sums can be read. Counters have four bits, and start and
+ * end at zero. */
+INLINE int __omp2ptx_is_last_split(unsigned *counters, unsigned counter, unsigned splits)
+{
+    unsigned *word = counters + counter / 8, shift = counter % 8 * 4, is_last = 0;
+    __omp2ptx_warp_barrier(-1);
+    if (__omp2ptx_thread_x() % WARP == 0) {
+        unsigned before = __atomic_fetch_add(word, 1u << shift, __ATOMIC_ACQ_REL);
+        is_last = (before >> shift & 15) == splits - 1;
+        if (is_last)
+            __atomic_fetch_sub(word, splits << shift, __ATOMIC_RELAXED);
+    }
+    __omp2ptx_warp_barrier(-1);
+    return __omp2ptx_broadcast_word(-1, is_last, 0, WARP - 1);
+}
+
+/* ---- Packing ---- */
+
+/* A block copies a square of a view to rows `pitch` bytes apart, and fills their last vectors with
+ * zeros. It reads along whichever of the first two dimensions has the shorter stride. */
+#define PACK(size, type)                                                                          \
+    TEAM_SHARED __attribute__((aligned(16)))                                                      \
+    type __omp2ptx_square##size[PACK_SIDE][PACK_SIDE + TILE_VECTOR / size];                       \
+                                                                                                  \
+    INLINE void __omp2ptx_pack##size(char *to, long pitch, const char *from, long columns,        \
+                                     long rows, long count2, long count3, long stride0,           \
+                                     long stride1, long stride2, long stride3, long stride4)      \
+    {                                                                                             \
+        unsigned thread = __omp2ptx_thread_x(), rest = __omp2ptx_block_x();                       \
+        unsigned across = (columns - 1) / PACK_SIDE + 1, down = (rows - 1) / PACK_SIDE + 1;       \
+        long left = (long)(rest % across) * PACK_SIDE;                                            \
+        long top = (long)(rest / across % down) * PACK_SIDE;                                      \
+        rest = rest / across / down;                                                              \
+        to += (rest * rows + top) * pitch + left * size;                                          \
+        from += left * stride0 + top * stride1 + rest % (unsigned)count2 * stride2;               \
+        rest /= (unsigned)count2;                                                                 \
+        from += rest % (unsigned)count3 * stride3 + rest / (unsigned)count3 * stride4;            \
+        unsigned width = columns - left < PACK_SIDE ? columns - left : PACK_SIDE;                 \
+        unsigned height = rows - top < PACK_SIDE ? rows - top : PACK_SIDE;                        \
+                                                                                                  \
+        enum { AT_ONCE = PACK_THREADS / PACK_SIDE, OWN = PACK_SIDE / AT_ONCE };                   \
+        int turned = stride0 != size && stride1 == size;                                          \
+        unsigned near = thread % PACK_SIDE, far = thread / PACK_SIDE;                             \
+        unsigned far_end = near >= (turned ? height : width) ? 0 : turned ? width : height;       \
+        long far_stride = turned ? stride0 : stride1;                                             \
+        from += near * (turned ? stride1 : stride0) + far * far_stride;                           \
+        type own[OWN];                                                                            \
+        _Pragma("unroll") for (unsigned i = 0; i < OWN; i++)                                      \
+            own[i] = far + i * AT_ONCE < far_end                                                  \
+                         ? *(const type *)(from + i * AT_ONCE * far_stride) : 0;                  \
+        type *place = &__omp2ptx_square##size[turned ? near : far][turned ? far : near];          \
+        unsigned apart = AT_ONCE * (turned ? 1 : PACK_SIDE + TILE_VECTOR / size);                 \
+        _Pragma("unroll") for (unsigned i = 0; i < OWN; i++)                                      \
+            place[i * apart] = own[i];                                                            \
+        __omp2ptx_aligned_barrier(0);                                                             \
+                                                                                                  \
+        enum { VECTORS = PACK_SIDE * size / TILE_VECTOR };                                        \
+        unsigned column = thread % VECTORS * (TILE_VECTOR / size);                                \
+        _Pragma("unroll") for (unsigned i = 0; i < size; i++) {                                   \
+            unsigned row = thread / VECTORS + i * (PACK_THREADS / VECTORS);                       \
+            if (row < height && column < width)                                                   \
+                *(__omp2ptx_vector *)(to + row * pitch + column * size) =                         \
+                    *(__omp2ptx_vector *)&__omp2ptx_square##size[row][column];                    \
+        }                                                                                         \
+    }
+
+PACK(1, unsigned char)
+PACK(2, unsigned short)
+PACK(4, unsigned)
+PACK(8, unsigned long)
