@@ -13,7 +13,7 @@ from math import prod
 
 from omp2ptx.frontend import tree, types
 from omp2ptx.frontend.traversal import walk
-from omp2ptx.tile.accumulations import Accumulation
+from omp2ptx.offload.accumulations import Accumulation
 
 WARP = 32
 VECTOR_BYTES = 16

@@ -13,7 +13,7 @@ from omp2ptx.diagnostics import CompileError, note
 from omp2ptx.frontend import operators, tree
 from omp2ptx.frontend.source import Location
 from omp2ptx.frontend.traversal import free_variables, same_expression
-from omp2ptx.tile.accumulations import Accumulation, accumulation
+from omp2ptx.offload.accumulations import Accumulation, accumulation
 from omp2ptx.tile.dependences import Conflict, find_conflict
 from omp2ptx.tile.liveness import Liveness
 from omp2ptx.tile.nest import Access, Home, Loop, Nest

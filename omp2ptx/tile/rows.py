@@ -15,9 +15,9 @@ from dataclasses import dataclass, replace
 from omp2ptx.frontend import operators, tree, types
 from omp2ptx.frontend.operators import binary, conditional, convert
 from omp2ptx.frontend.traversal import free_variables, same_expression, walk, written_variables
+from omp2ptx.offload.accumulations import Accumulation
 from omp2ptx.offload.context import store
 from omp2ptx.tile import ir, layouts, projection
-from omp2ptx.tile.accumulations import Accumulation
 from omp2ptx.tile.ir import Dimension, Element, Operation, Operations, Program
 from omp2ptx.tile.nest import Access, Loop
 from omp2ptx.tile.polynomials import Index

@@ -9,7 +9,7 @@ from functools import partial, reduce
 from itertools import product
 from math import prod
 
-from omp2ptx.frontend import operators, tree, types
+from omp2ptx.frontend import operators, tree
 from omp2ptx.frontend.operators import binary, conditional
 from omp2ptx.tile import contraction, costs, ir, kernels, maps, pointwise, rows, tuning
 from omp2ptx.tile.costs import Sizes
@@ -51,17 +51,20 @@ def select(subject: Subject, options: Options) -> Selection:
     return result
 
 
+def in_source_order(subject: Subject) -> list[Schedule]:
+    """The schedules that stage operands and keep each accumulation's order, if either kind fits."""
+    selector = _Selector(subject, Options(in_order=True))
+    for attempt in (selector.contraction, selector.map) if subject.parallelism.axes else ():
+        with suppress(UnsuitedError):
+            attempt()
+            break
+    return selector.result.schedules
+
+
 class _Selector:
     def __init__(self, subject: Subject, options: Options) -> None:
         self.subject, self.options, self.result = subject, options, Selection()
         self.tunes = options.tunes and tuning.can_try(subject)
-
-    @property
-    def _may_split(self) -> bool:
-        """Whether threads may share out the inner loops."""
-        folds = (each for found in self.subject.parallelism.splits.values() for each in found)
-        rounds = any(isinstance(each.target.type, types.Floating) for each in folds)
-        return not (self.options.in_order and rounds)
 
     def _tiles(self, keys: tuple[Key, ...], menu: costs.Menu) -> list[Sizes]:
         """The menu's, as the clauses change them."""
@@ -138,7 +141,7 @@ class _Selector:
         self._add_tiled("contraction", keys, tiles, build)
         closeness = partial(pointwise.closeness, self.subject)
         axes = self.subject.parallelism.axes
-        if self._may_split and closeness(found.depth) > max(map(closeness, axes)):
+        if not self.options.in_order and closeness(found.depth) > max(map(closeness, axes)):
             is_deep = binary(">=", found.chain[-1].count.expression(), costs.LEAST_ROW)
             with suppress(UnsuitedError):
                 shapes = self._shapes(costs.SHORT_STEP)[:1]
@@ -163,8 +166,6 @@ class _Selector:
 
     def by_rows(self) -> None:
         subject, axes = self.subject, self.subject.parallelism.axes
-        if not self._may_split:
-            raise UnsuitedError("that would reorder a floating-point accumulation")
         if not axes:
             self._add_rows("one block, with barriers between the steps", [costs.ONE_BLOCK], [])
             return

@@ -12,6 +12,7 @@ from omp2ptx.tile.nest import Home
 from omp2ptx.tile.subject import Schedule, Subject
 
 _MAX_OUTPUTS = 8  # OMP2PTX_MAX_OUTPUTS
+_BFLOAT16 = 0x102  # OMP2PTX_BFLOAT16
 _NAME = "__omp2ptx_tuning"
 
 
@@ -43,6 +44,7 @@ def declaration(subject: Subject, schedule: Schedule, writer: ConstructWriter) -
                 kinds = {a.node.type for a in nest.accesses if a.writes and a.array is array}
                 kind = kinds.pop()
                 size = kind.size if isinstance(kind, types.Floating) and not kinds else 0
+                size = _BFLOAT16 if size and kind == types.BFLOAT16 else size
                 span = (writer.show(subject.result_for(array, name)) for name in ("first", "end"))
                 outputs.append(f"{{{number}, {size}, {', '.join(span)}}}")
     inner = (loop for loop in nest.loops if loop.index not in subject.parallelism.axes)

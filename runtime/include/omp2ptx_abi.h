@@ -56,7 +56,9 @@ enum {
     OMP2PTX_MAP_DELETE = 8,
     OMP2PTX_MAP_PRESENT = 16,
     /* No clause names it: where a part is already mapped, that part stands for the whole. */
-    OMP2PTX_MAP_IMPLICIT = 32
+    OMP2PTX_MAP_IMPLICIT = 32,
+    /* A reduction's result: the kernel touches it only to combine once, with no atomic. */
+    OMP2PTX_MAP_RESULT = 64
 };
 
 /* One list item. The items of a construct that overlap, or that share a container, get one
@@ -103,6 +105,17 @@ enum {
     OMP2PTX_SHAPE_FLAT,   /* any grid and block; trips[0], [1], [2] iterations along x, y, z */
     OMP2PTX_SHAPE_TILES   /* a block along x for each tile of `per_thread` of the trips, of exactly
                            * `threads` threads; of such variants, the quickest is launched */
+};
+
+enum {
+    /* As OMP2PTX_SHAPE_FLAT, with no more blocks than the device holds at once. */
+    OMP2PTX_SHAPE_WAVE = 16,
+    /* Blocks along x. The threads along x, a power of two, take one of trips[0] * trips[1] rows at
+     * a time, and share out its trips[2] inner iterations, about per_thread[0] to each. A warp
+     * holds at most per_thread[1] rows, and a block only one unless `dimensions` is 2. Here
+     * OMP2PTX_GUARD_FULL_BLOCKS says that the clauses allow a warp, and a row has several threads.
+     */
+    OMP2PTX_SHAPE_ROWS = 17
 };
 
 enum {

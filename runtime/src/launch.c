@@ -5,7 +5,7 @@
 #include "arguments.h"
 #include "driver_table.h"
 #include "events.h"
-#include "plan.h"
+#include "product.h"
 #include "tuning.h"
 
 static const unsigned known_guards = OMP2PTX_GUARD_NO_ALIAS | OMP2PTX_GUARD_FULL_BLOCKS;
@@ -33,7 +33,7 @@ static struct plan choose_variant(struct stream *stream, struct request *request
 }
 
 /* Kernels leave the header zero, so it is cleared only when the memory is new. */
-static CUdeviceptr scratch_memory(struct stream *stream, size_t size)
+CUdeviceptr launch_scratch(struct stream *stream, size_t size)
 {
     static const char name[] = "the runtime's scratch memory";
     if (stream->scratch && stream->scratch->size >= size)
@@ -50,38 +50,62 @@ static CUdeviceptr scratch_memory(struct stream *stream, size_t size)
 }
 
 static CUresult start_kernel(struct stream *stream, const struct request *request,
-                             const struct plan *plan)
+                             const struct plan *plan, void **parameters)
 {
+    const struct omp2ptx_launch *launch = request->launch;
     if (driver.describe_launch)
-        driver.describe_launch(current_site, request->launch->argument_count,
-                               request->launch->arguments);
+        driver.describe_launch(current_site, launch ? launch->argument_count : 0,
+                               launch ? launch->arguments : NULL);
     return driver.cuLaunchKernel(request->kernel->function, plan->grid[0], plan->grid[1],
                                  plan->grid[2], plan->block[0], plan->block[1], plan->block[2],
-                                 request->variant->shared_bytes, stream->handle,
-                                 stream->parameter_addresses.items, NULL);
+                                 request->variant->shared_bytes, stream->handle, parameters, NULL);
+}
+
+void launch_kernel(struct stream *stream, const struct request *request, const struct plan *plan,
+                   void **parameters, bool is_trial)
+{
+    if (request->kernel->prints)
+        fflush(stdout);
+    if (!is_trial)
+        event_record(&(struct event){.kind = EVENT_LAUNCH,
+                                     .device = stream->device->number,
+                                     .name = request->variant->symbol,
+                                     .grid = plan->grid,
+                                     .block = plan->block});
+
+    CUresult result = start_kernel(stream, request, plan, parameters);
+    if (result == CUDA_ERROR_OUT_OF_MEMORY) { /* for the threads' stacks */
+        pool_trim(&stream->device->pool);
+        result = start_kernel(stream, request, plan, parameters);
+    }
+    stream_check(stream, result, "cuLaunchKernel");
+    stream->ran_kernel = true;
+}
+
+static void queue_product(struct stream *stream, struct request *request)
+{
+    struct omp2ptx_product product = product_pack(stream, request);
+    struct omp2ptx_launch launch = *request->launch;
+    launch.product = &product;
+    struct request packed = *request;
+    packed.launch = &launch;
+    struct omp2ptx_variant *variant = tuning_choose(stream, &packed);
+    packed.variant = variant;
+    packed.kernel = registry_kernel(stream, request->caller->binary, variant);
+    product_start(stream, &packed, false);
 }
 
 void launch_queue(struct stream *stream, const struct omp2ptx_caller *caller,
                   const struct omp2ptx_launch *launch)
 {
     struct request request = {.launch = launch, .caller = caller, .device = stream->device};
-    struct plan plan = choose_variant(stream, &request);
     arguments_copy(stream, launch);
-    if (plan.scratch_bytes > 0)
-        arguments_add_scratch(stream, launch, scratch_memory(stream, plan.scratch_bytes));
-    if (request.kernel->prints)
-        fflush(stdout);
-    event_record(&(struct event){.kind = EVENT_LAUNCH,
-                                 .device = stream->device->number,
-                                 .name = request.variant->symbol,
-                                 .grid = plan.grid,
-                                 .block = plan.block});
-
-    CUresult result = start_kernel(stream, &request, &plan);
-    if (result == CUDA_ERROR_OUT_OF_MEMORY) { /* for the threads' stacks */
-        pool_trim(&stream->device->pool);
-        result = start_kernel(stream, &request, &plan);
+    if (product_of(launch)) {
+        queue_product(stream, &request);
+        return;
     }
-    driver_check(result, "cuLaunchKernel");
-    stream->ran_kernel = true;
+    struct plan plan = choose_variant(stream, &request);
+    if (plan.scratch_bytes > 0)
+        arguments_add_scratch(stream, launch, launch_scratch(stream, plan.scratch_bytes));
+    launch_kernel(stream, &request, &plan, stream->parameter_addresses.items, false);
 }

@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "conflict.h"
 #include "list.h"
@@ -272,16 +273,14 @@ static void measure_accesses(struct survey *survey)
 void survey_nest(struct omp2ptx_construct *construct, struct omp2ptx_nest *nest)
 {
     current_site = construct->site;
-    struct domain *domains = allocate_host(nest->access_count * sizeof(struct domain) +
-                                           (nest->array_count + 1) * sizeof(struct place));
+    struct stream *stream = registry_open_device(construct->device);
+    size_t size = nest->access_count * sizeof(struct domain) +
+                  (nest->array_count + 1) * sizeof(struct place);
+    struct domain *domains = memset(list_reserve(&stream->survey, size, 1), 0, size);
     struct survey survey = {construct, nest, domains,
                             (struct place *)(domains + nest->access_count)};
-    struct cleanup cleanup;
-    cleanup_push(&cleanup, free, domains);
     nest->facts = ~0ul;
     measure_accesses(&survey);
-
-    struct stream *stream = registry_open_device(construct->device);
     for (unsigned i = 0; i < nest->array_count; i++)
         locate(&survey, stream->device, i);
     stream_close(stream);
@@ -293,7 +292,5 @@ void survey_nest(struct omp2ptx_construct *construct, struct omp2ptx_nest *nest)
          check++)
         if (nest->facts & check->fact && !holds(&survey, check))
             nest->facts &= ~check->fact;
-    cleanup_pop(&cleanup);
-    free(domains);
     current_site = NULL;
 }

@@ -8,11 +8,13 @@
 #include <unistd.h>
 
 #include "driver_table.h"
+#include "launch.h"
+#include "product.h"
 #include "settings.h"
 #include "transfer.h"
 #include "tuning_records.h"
 
-enum { CHUNK_BYTES = 4 << 20, MAX_RUNS = 20, BAR_WIDTH = 20 };
+enum { CHUNK_BYTES = 4 << 20, MAX_RUNS = 20, BAR_WIDTH = 20, SIZE_MASK = 0xff };
 static const double trial_seconds = 0.005; /* of repeated runs, for each variant */
 static const double warm_seconds = 0.02;   /* a first run this long needs no repeating */
 static const char scratch_name[] = "a copy for tuning";
@@ -37,12 +39,18 @@ static struct omp2ptx_variant *variant_numbered(const struct omp2ptx_launch *lau
     return (struct omp2ptx_variant *)((char *)launch->variants + number * launch->variants->size);
 }
 
+static size_t cost(const struct request *request, unsigned number)
+{
+    const struct omp2ptx_variant *variant = variant_numbered(request->launch, number);
+    return product_of(request->launch) ? product_cost(request, variant)
+                                       : plan_tiles_cost(request, variant);
+}
+
 static unsigned cheapest(const struct request *request)
 {
     unsigned best = 0;
     for (unsigned i = 1; i < request->launch->variant_count; i++)
-        if (plan_tiles_cost(request, variant_numbered(request->launch, i)) <
-            plan_tiles_cost(request, variant_numbered(request->launch, best)))
+        if (cost(request, i) < cost(request, best))
             best = i;
     return best;
 }
@@ -54,33 +62,48 @@ static double magnitude(double value)
     return value < 0 ? -value : value;
 }
 
-static double element(const char *bytes, size_t size)
+static double half_value(uint16_t bits)
 {
-    float single;
-    double wide;
-    if (size == sizeof single)
-        return memcpy(&single, bytes, size), single;
-    return memcpy(&wide, bytes, size), wide;
+    int exponent = bits >> 10 & 31, fraction = bits & 1023;
+    double size = exponent == 31 ? (fraction ? __builtin_nan("") : __builtin_inf())
+                  : exponent     ? (1024 + fraction) * 0x1p-25 * (1 << exponent)
+                                 : fraction * 0x1p-24;
+    return bits >> 15 ? -size : size;
 }
 
-/* Sums may cancel, so the allowance for rounding follows the largest value nearby. */
-static bool agree(const char *got, const char *expected, size_t bytes, size_t float_size)
+static double element(const char *bytes, unsigned format)
+{
+    union {
+        uint16_t half;
+        uint32_t bits;
+        float single;
+        double wide;
+    } value = {0};
+    memcpy(&value, bytes, format & SIZE_MASK);
+    if (format == OMP2PTX_BFLOAT16)
+        value.bits = (uint32_t)value.half << 16;
+    return format == sizeof value.half   ? half_value(value.half)
+           : format == sizeof value.wide ? value.wide
+                                         : value.single;
+}
+
+/* Of the largest value nearby, since sums may cancel. Tensor cores round sums towards zero, so
+ * their error grows with the depth. */
+static double allowance(unsigned format, long depth)
+{
+    double of_sums = format == sizeof(double) ? 1e-13 : 1e-5 + 0x1p-27 * (double)depth;
+    return of_sums + (format == OMP2PTX_BFLOAT16 ? 0x1p-7 : format == sizeof(short) ? 0x1p-10 : 0);
+}
+
+static bool agree(const char *got, const char *expected, size_t bytes, unsigned format, long depth)
 {
     if (memcmp(got, expected, bytes) == 0)
         return true;
-    if (float_size == 0)
+    if (format == 0)
         return false;
     double largest = 0, worst = 0;
-    for (size_t at = 0; at < bytes; at += float_size) {
-        if (float_size == sizeof(short)) { /* within one unit in the last place */
-            short a, b;
-            memcpy(&a, got + at, sizeof a);
-            memcpy(&b, expected + at, sizeof b);
-            if (abs(a - b) > 1)
-                return false;
-            continue;
-        }
-        double a = element(got + at, float_size), b = element(expected + at, float_size);
+    for (size_t at = 0; at < bytes; at += format & SIZE_MASK) {
+        double a = element(got + at, format), b = element(expected + at, format);
         if (!__builtin_isfinite(a) || !__builtin_isfinite(b)) {
             if (a != b && !(__builtin_isnan(a) && __builtin_isnan(b)))
                 return false;
@@ -89,7 +112,7 @@ static bool agree(const char *got, const char *expected, size_t bytes, size_t fl
         largest = magnitude(b) > largest ? magnitude(b) : largest;
         worst = magnitude(a - b) > worst ? magnitude(a - b) : worst;
     }
-    return worst <= largest * (float_size == sizeof(float) ? 1e-5 : 1e-13);
+    return worst <= largest * allowance(format, depth);
 }
 
 static bool is_as_expected(struct trials *trials, unsigned number)
@@ -101,7 +124,8 @@ static bool is_as_expected(struct trials *trials, unsigned number)
         ON_STREAM(trials->stream, cuMemcpyDtoHAsync_v2, got, output->copy + done, bytes);
         ON_STREAM(trials->stream, cuMemcpyDtoHAsync_v2, expected, output->expected + done, bytes);
         stream_synchronize(trials->stream);
-        if (!agree(got, expected, bytes, trials->tuning->outputs[number].float_size))
+        long depth = product_of(trials->request.launch) ? trials->tuning->depth : 0;
+        if (!agree(got, expected, bytes, trials->tuning->outputs[number].float_size, depth))
             return false;
     }
     return true;
@@ -119,7 +143,6 @@ static double now(void)
 static double run_once(struct trials *trials)
 {
     struct stream *stream = trials->stream;
-    struct plan plan = plan_launch(&trials->request);
     for (unsigned i = 0; i < trials->tuning->output_count; i++) {
         const struct output *output = &trials->outputs[i];
         if (output->size)
@@ -128,10 +151,12 @@ static double run_once(struct trials *trials)
     }
     stream_synchronize(stream);
     double start = now();
-    DRIVER(cuLaunchKernel, trials->request.kernel->function, plan.grid[0], 1, 1, plan.block[0], 1,
-           1, trials->request.variant->shared_bytes, stream->handle,
-           stream->parameter_addresses.items, NULL);
-    stream->ran_kernel = true;
+    if (product_of(trials->request.launch)) {
+        product_start(stream, &trials->request, true);
+    } else {
+        struct plan plan = plan_launch(&trials->request);
+        launch_kernel(stream, &trials->request, &plan, stream->parameter_addresses.items, true);
+    }
     stream_synchronize(stream);
     return now() - start;
 }

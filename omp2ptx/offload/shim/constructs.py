@@ -171,8 +171,9 @@ struct omp2ptx_construct {name} = {{
         limits = (launch.num_teams, launch.thread_limit, launch.num_threads)
         scratch = (launch.scratch_per_team, launch.scratch_per_thread)
         tables = (launch.tuning, launch.product)
+        variants = ", ".join(map(variant_text, launch.variants))
         return f"""{before}
-static struct omp2ptx_variant {name}_variants[] = {{{", ".join(map(variant_text, launch.variants))}}};
+static struct omp2ptx_variant {name}_variants[] = {{{variants}}};
 struct omp2ptx_argument {name}_arguments[] = {{{", ".join(arguments) or "{0}"}}};
 struct omp2ptx_launch {name}_launch = {{
     sizeof {name}_launch, {len(launch.variants)}, {name}_variants,
