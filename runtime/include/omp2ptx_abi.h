@@ -82,7 +82,8 @@ enum {
     OMP2PTX_ARG_MAPPED,  /* `address` translated as the item `map` is; it may lie outside it */
     OMP2PTX_ARG_POINTER, /* `address` translated if it points into or just past mapped storage, or
                           * is the base of a mapped section; otherwise unchanged */
-    OMP2PTX_ARG_DEVICE   /* `address` is a device address already */
+    OMP2PTX_ARG_DEVICE,  /* `address` is a device address already */
+    OMP2PTX_ARG_EXTENT   /* the bytes from `address` to the end of its mapped storage; else 0 */
 };
 
 enum { OMP2PTX_ARG_WRITTEN = 1 }; /* the kernel may store through it */
@@ -123,8 +124,12 @@ enum {
      * extent, or points into a device global. */
     OMP2PTX_GUARD_NO_ALIAS = 1,
     /* Blocks have exactly `threads` threads, and there is work enough to fill the device. */
-    OMP2PTX_GUARD_FULL_BLOCKS = 2
+    OMP2PTX_GUARD_FULL_BLOCKS = 2,
+    /* Each OMP2PTX_ARG_EXTENT is from 1 to OMP2PTX_SMALL_EXTENT. */
+    OMP2PTX_GUARD_SMALL_EXTENTS = 4
 };
+
+enum { OMP2PTX_SMALL_EXTENT = 1 << 16 };
 
 /* One way to run a region. The first variant whose guards hold is launched. */
 struct omp2ptx_variant {

@@ -39,6 +39,10 @@ void arguments_translate(struct stream *stream, const struct omp2ptx_launch *lau
             continue;
         const struct entry *entry =
             argument->kind == OMP2PTX_ARG_DEVICE ? NULL : entry_for(stream, argument);
+        if (argument->kind == OMP2PTX_ARG_EXTENT) {
+            values[i] = entry ? entry->end - (uintptr_t)argument->address : 0;
+            continue;
+        }
         if (!entry) {
             extents[i].reach = REACHES_UNKNOWN;
             continue;
@@ -78,6 +82,16 @@ void arguments_add_scratch(struct stream *stream, const struct omp2ptx_launch *l
     CUdeviceptr *value = (CUdeviceptr *)stream->parameters.items + launch->argument_count;
     *value = scratch;
     ((void **)stream->parameter_addresses.items)[launch->argument_count] = value;
+}
+
+bool arguments_are_small(const struct stream *stream, const struct omp2ptx_launch *launch)
+{
+    const CUdeviceptr *values = stream->parameters.items;
+    for (unsigned i = 0; i < launch->argument_count; i++)
+        if (launch->arguments[i].kind == OMP2PTX_ARG_EXTENT &&
+            (values[i] == 0 || values[i] > OMP2PTX_SMALL_EXTENT))
+            return false;
+    return true;
 }
 
 static bool may_overlap(const struct extent *written, const struct extent *other)
