@@ -6,19 +6,35 @@ from importlib import import_module
 
 TYPE_CHECKING = False  # importing typing would double the time that importing this package takes
 if TYPE_CHECKING:
-    from omp2ptx.diagnostics import CompileError
-    from omp2ptx.runtime.library import Function, Library, device_kind, load
+    from omp2ptx.diagnostics import CompileError, DeviceError
+    from omp2ptx.runtime.library import Function, Library, compile, device_kind, load
+    from omp2ptx.runtime.residency import TargetData, device_count, target_data, target_update
 
 __version__ = "0.1.0"
-__all__ = ["CompileError", "Function", "Library", "__version__", "device_kind", "load"]
+__all__ = [
+    "CompileError",
+    "DeviceError",
+    "Function",
+    "Library",
+    "TargetData",
+    "__version__",
+    "compile",
+    "device_count",
+    "device_kind",
+    "load",
+    "target_data",
+    "target_update",
+]
 
 # The command imports this package too, and must not pay for NumPy.
 _HOMES = {
-    "CompileError": "omp2ptx.diagnostics",
-    "Function": "omp2ptx.runtime.library",
-    "Library": "omp2ptx.runtime.library",
-    "device_kind": "omp2ptx.runtime.library",
-    "load": "omp2ptx.runtime.library",
+    name: f"omp2ptx.{module}"
+    for module, names in (
+        ("diagnostics", ("CompileError", "DeviceError")),
+        ("runtime.library", ("Function", "Library", "compile", "device_kind", "load")),
+        ("runtime.residency", ("TargetData", "device_count", "target_data", "target_update")),
+    )
+    for name in names
 }
 
 

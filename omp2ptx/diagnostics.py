@@ -72,3 +72,10 @@ class CompileError(Exception):
     def __str__(self) -> str:
         error = Diagnostic("error", self.message, self.position)
         return "\n".join(str(diagnostic) for diagnostic in [error, *self.notes])
+
+
+class DeviceError(RuntimeError):
+    """A failure on a device, or in reaching one. Its text is ready to print."""
+
+    file: str | None = None  # where in the source, if that is known
+    line: int | None = None

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from omp2ptx.diagnostics import CompileError, Diagnostic
+from omp2ptx.driver import interface
 from omp2ptx.driver.errors import VerbatimError, report
 from omp2ptx.driver.host import Host
 from omp2ptx.driver.options import Input, Options, Stage
@@ -68,6 +69,9 @@ class Compilation:
         """Starts compiling. Returns the file's device code, unless the output is to carry it."""
         if not self.offloads(item):
             self._start_plain(item, output)
+            if embed_record and output and (found := self.prototypes(item)):
+                self.host.finish()
+                interface.add_to_object(found, output, self.scratch)
             return None
         translation = self.translate(item)
         text, record = translation.host_text, None
@@ -75,8 +79,18 @@ class Compilation:
             record = Record(translation.device, self.options.settings.architectures)
             if embed_record:
                 text, record = text + as_declarations(record), None
+        if embed_record and (found := self.prototypes(item)):
+            text += interface.as_declarations(found)
         self._start_translated(item, text, output)
         return record
+
+    def prototypes(self, item: Input) -> list[interface.Prototype]:
+        """Those that a shared library made of this file is to describe."""
+        options = self.options
+        if not (item.is_c and options.may_be_loaded):
+            return []
+        found = interface.describe(self.source(item), options.settings)
+        return interface.without_layouts(found) if options.host_only_flags else found
 
     def translate(self, item: Input) -> Translation:
         """Runs our compiler, and shows its warnings and the host compiler's."""

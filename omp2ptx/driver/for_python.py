@@ -1,6 +1,6 @@
 """The child process of `omp2ptx.load`: builds a library, and prints its path in the cache.
 
-Beside the library it leaves the prototypes of its functions, as JSON.
+Beside the library it leaves what that was built from, of which `omp2ptx.dask` makes block kernels.
 """
 
 from __future__ import annotations
@@ -24,14 +24,19 @@ def build_library(arguments: list[str]) -> None:
     options = parse([*_FLAGS, *arguments])
     with compiling(options) as compilation:
 
-        def describe(folder: Path) -> None:
-            from omp2ptx.pipeline import prototypes
-
+        def keep_sources(folder: Path) -> None:
             sources = [compilation.source(item) for item in options.inputs if item.is_c]
-            found = [each for source in sources for each in prototypes(source, options.settings)]
-            (folder / "library.json").write_text(json.dumps(found))
+            others = [item.path for item in options.inputs if not item.is_c]
+            others += filter(os.path.isfile, options.link_words)
+            files = {item.path for item in options.inputs}.union(others)
+            kept = {
+                "sources": [{"path": s.path, "text": s.text, "macros": s.macros} for s in sources],
+                "flags": [word for word in arguments if word not in files],
+                "others": list(map(os.path.abspath, others)),
+            }
+            (folder / "library.sources.json").write_text(json.dumps(kept))
 
-        library = link_cached(compilation, "library.so", describe)
+        library = link_cached(compilation, "library.so", keep_sources)
     sys.stdout.buffer.write(b"\0" + os.fsencode(library))
 
 

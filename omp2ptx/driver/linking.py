@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
 
 from omp2ptx.diagnostics import CompileError
+from omp2ptx.driver import interface
 from omp2ptx.driver.compilation import Compilation
 from omp2ptx.driver.errors import VerbatimError, report
 from omp2ptx.driver.options import Input, Options
@@ -34,22 +36,28 @@ def link(compilation: Compilation, output: str) -> None:
     if not relocatable:
         arguments += [str(stub_archive(host)), *host.openmp_without_offload, *_SYSTEM_LIBRARIES]
 
+    describes = options.may_be_loaded and not relocatable
+    prototypes = [p for item in options.inputs if describes for p in compilation.prototypes(item)]
     carried: list[Record] = []
-    if not records or _may_carry_records(options):
+    described: list[interface.Prototype] = []
+    if not (records or describes) or _may_carry_records(options):
         host.finish()
         printed = _link_quietly(compilation, arguments)
         if linked.exists() and not relocatable:
             carried = read_records(linked)
-        if not records and not carried:
+            described = interface.read_prototypes(linked) if describes else []
+        if not (records or carried or (describes and linked.exists())):
             report(printed)
             if linked.exists():  # -Wl,--version, for one, links nothing
                 install(linked, output)
             return
 
-    image = _make_image(compilation, records + carried)  # while the host compiler still runs
+    added = [_start_interface(compilation, prototypes + described)] if describes else []
+    if records or carried:  # while the host compiler still runs
+        added.append(str(_make_image(compilation, records + carried)))
     host.finish()
-    host.run([str(image), *arguments])
-    install(_without_records(linked) if carried else linked, output)
+    host.run([*added, *arguments])
+    install(_without_records(linked) if carried or described else linked, output)
 
 
 def _compile_inputs(
@@ -82,6 +90,16 @@ def _link_quietly(compilation: Compilation, arguments: list[str]) -> str:
     return printed
 
 
+def _start_interface(compilation: Compilation, prototypes: list[interface.Prototype]) -> str:
+    """Of the user's flags, it needs those that choose the machine, and no instrumentation."""
+    text, output = compilation.scratch / "interface.i", str(compilation.scratch / "interface.o")
+    text.write_text(interface.table_text(prototypes))
+    given = " ".join(compilation.options.flags)
+    flags = re.findall(r"(?<!\S)(?:-m(?!llvm)|--target=|-target |-fcf-protection)\S*", given)
+    compilation.host.start([*" ".join(flags).split(), "-w", "-fPIC", "-c", str(text), "-o", output])
+    return output
+
+
 def _make_image(compilation: Compilation, records: list[Record]) -> Path:
     from omp2ptx.driver.image import build_image, write_assembly
 
@@ -95,7 +113,8 @@ def _without_records(linked: Path) -> Path:
     """The records have served. Where objcopy is lacking they stay, and only take up room."""
     stripped = linked.parent.with_name("stripped")
     if objcopy := shutil.which("objcopy"):
-        command = [objcopy, f"--remove-section={SECTION}", str(linked), str(stripped)]
+        removals = [f"--remove-section={name}" for name in (SECTION, interface.SECTION)]
+        command = [objcopy, *removals, str(linked), str(stripped)]
         result = subprocess.run(command, capture_output=True)
         if result.returncode == 0 and not result.stderr:
             return stripped

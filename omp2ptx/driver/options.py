@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
@@ -85,6 +86,14 @@ class Options:
     def debug(self) -> bool:
         levels = [flag for flag in self.flags if flag.startswith("-g")]
         return bool(levels) and levels[-1] != "-g0"
+
+    @property
+    def may_be_loaded(self) -> bool:
+        """Whether the code may end up in a shared library, which has to describe its functions."""
+        if self.stage is Stage.LINK and "-r" not in self.link_words:
+            return "-shared" in self.link_words
+        choices = [flag for flag in self.flags if re.fullmatch("(?i)-f(no-)?pi[ce]", flag)]
+        return self.stage is not Stage.CHECK and choices[-1:] in (["-fPIC"], ["-fpic"])
 
     def add_architectures(self, names: list[str]) -> None:
         merged = tuple(dict.fromkeys([*self.settings.architectures, *names]))

@@ -98,10 +98,14 @@ class Unit:
         ours = self.library_function(function.name)
         return ours if ours and (is_system or _alike(function.type, ours.type)) else function
 
+    def head_of(self, function: tree.Function) -> Node:
+        """The syntax of a function's definition, with its body left empty."""
+        return self._parse_head(self._heads[function])[0]
+
     def parameters_of(self, function: tree.Function) -> list[tree.Variable]:
         """The parameters in a function's definition, found without checking its body."""
-        chunk, checker = self._heads[function], Checker(self, scopes=[Scope()])
-        return declarations.declare_parameters(checker, self._parse_head(chunk)[0])[0]
+        checker = Checker(self, scopes=[Scope()])
+        return declarations.declare_parameters(checker, self.head_of(function))[0]
 
     def parameter_names(self, function: tree.Function) -> list[str | None]:
         """As the function's first declaration has them."""

@@ -1,92 +1,48 @@
-"""Checks Python values against C parameter types, and converts them for ctypes."""
+"""Checks Python values against C types, and turns them into the items of a frame."""
 
 from __future__ import annotations
 
 import ctypes
 import numbers
 import operator
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+import struct
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-CType = Mapping[str, Any]  # a type as omp2ptx.frontend.prototypes describes it
-Converter = Callable[[Any], object]
+from omp2ptx.driver.frames import CType, slot
+from omp2ptx.runtime import dtypes
+from omp2ptx.runtime.arrays import HOST, UNKNOWN, address_of, memory_of
+from omp2ptx.runtime.dtypes import DType
 
+# Takes a value, and a list for whatever must outlive the call. Raises TypeError or ValueError.
+Converter = Callable[[Any, list[object]], tuple[Any, ...]]
 
-class Passing(NamedTuple):
-    """How a parameter crosses to C. `convert` raises TypeError or ValueError."""
-
-    ctype: type[Any]
-    convert: Converter
-
-
-class UnsupportedTypeError(Exception):
-    """Values of this C type cannot cross between Python and C."""
-
-
-# x86-64 and AArch64 pass a complex number as they do a structure of its two parts.
-class _ComplexFloat(ctypes.Structure):
-    _fields_ = (("real", ctypes.c_float), ("imag", ctypes.c_float))
-
-
-class _ComplexDouble(ctypes.Structure):
-    _fields_ = (("real", ctypes.c_double), ("imag", ctypes.c_double))
-
-
-_SCALARS: dict[tuple[str, int], type[Any]] = {
-    ("bool", 1): ctypes.c_bool,
-    ("int", 1): ctypes.c_int8,
-    ("int", 2): ctypes.c_int16,
-    ("int", 4): ctypes.c_int32,
-    ("int", 8): ctypes.c_int64,
-    ("uint", 1): ctypes.c_uint8,
-    ("uint", 2): ctypes.c_uint16,
-    ("uint", 4): ctypes.c_uint32,
-    ("uint", 8): ctypes.c_uint64,
-    ("float", 4): ctypes.c_float,
-    ("float", 8): ctypes.c_double,
-    ("float", 16): ctypes.c_longdouble,
-    ("complex", 8): _ComplexFloat,
-    ("complex", 16): _ComplexDouble,
-}
-_DTYPE_KINDS = {"bool": "b", "int": "i", "uint": "u", "float": "f", "complex": "c"}
 _CTYPES_POINTERS = (
-    ctypes.c_void_p,
-    ctypes.Array,
-    ctypes._Pointer,
+    *(ctypes.c_void_p, ctypes.c_char_p, ctypes._Pointer, ctypes._CFuncPtr),  # type: ignore[attr-defined]
     type(ctypes.byref(ctypes.c_int())),
 )
+_CTYPES_RECORDS = (ctypes.Structure, ctypes.Union)
 
 
-def passing(described: CType, subject: str) -> Passing:
+def converter(described: CType, subject: str) -> Converter:
     """`subject` names the parameter in messages."""
-    if described["kind"] == "pointer":
-        return Passing(ctypes.c_void_p, _pointer(described, subject))
-    ctype = _scalar_ctype(described)
-    if described["kind"] == "float":
-        return Passing(ctype, _real(subject))
-    if described["kind"] == "complex":
-        return Passing(ctype, _complex(ctype, subject))
-    return Passing(ctype, _integer(described, subject))
+    return _CONVERTERS[described["kind"]](described, subject)
 
 
-def returning(described: CType) -> tuple[type[Any] | None, Converter | None]:
-    """The result's type for ctypes, and what makes a Python value of it, if anything must."""
-    if described["kind"] == "void":
-        return None, None
-    if described["kind"] == "pointer":
-        return ctypes.c_void_p, lambda address: address and ctypes.c_void_p(address)
-    if described["kind"] == "complex":
-        return _scalar_ctype(described), lambda parts: complex(parts.real, parts.imag)
-    return _scalar_ctype(described), None
-
-
-def _scalar_ctype(described: CType) -> type[Any]:
-    ctype = _SCALARS.get((described["kind"], described.get("size", 0)))
-    if ctype is None:
-        raise UnsupportedTypeError(described["spelling"])
-    return ctype
+def result_reader(described: CType) -> Callable[[Any], object]:
+    """What makes a Python value of the buffer that a thunk has stored its result in."""
+    kind = described["kind"]
+    if kind in ("struct", "union"):
+        record = np.dtype((np.record, dtypes.dtype_of(described)))
+        return lambda stored: np.frombuffer(stored, record, 1)[0]
+    unpack = struct.Struct(f"={'Q' if kind == 'pointer' else slot(described).format}").unpack_from
+    if kind == "pointer":
+        return lambda stored: ctypes.c_void_p(*unpack(stored)) or None
+    if kind == "complex":
+        return lambda stored: complex(*unpack(stored))
+    return lambda stored: unpack(stored)[0]
 
 
 def _mismatch(subject: str, wanted: str, value: object) -> TypeError:
@@ -98,83 +54,171 @@ def _integer(described: CType, subject: str) -> Converter:
     low = -(1 << (bits - 1)) if described["kind"] == "int" else 0
     high = low + (1 << bits) - 1
 
-    def convert(value: Any) -> int:
-        try:
-            number = int(value) if isinstance(value, np.bool_) else operator.index(value)
-        except TypeError:
-            raise _mismatch(subject, "an integer", value) from None
-        if not low <= number <= high:
-            raise ValueError(f"{subject} must be from {low} to {high}, not {number}")
-        return number
+    def convert(value: Any, kept: list[object]) -> tuple[int]:
+        if type(value) is not int:
+            try:
+                value = int(value) if isinstance(value, np.bool_) else operator.index(value)
+            except TypeError:
+                raise _mismatch(subject, "an integer", value) from None
+        if not low <= value <= high:
+            raise ValueError(f"{subject} must be from {low} to {high}, not {value}")
+        return (value,)
 
     return convert
 
 
-def _real(subject: str) -> Converter:
-    def convert(value: Any) -> float:
+def _real(described: CType, subject: str) -> Converter:
+    def convert(value: Any, kept: list[object]) -> tuple[float]:
         if not isinstance(value, (float, numbers.Real)):
             raise _mismatch(subject, "a real number", value)
         try:
-            return float(value)
+            return (float(value),)
         except OverflowError:
             raise ValueError(f"{subject} is too large for a floating-point number") from None
 
     return convert
 
 
-def _complex(ctype: type[Any], subject: str) -> Converter:
-    part = _real(subject)
+def _complex(described: CType, subject: str) -> Converter:
+    part = _real(described, subject)
 
-    def convert(value: Any) -> object:
+    def convert(value: Any, kept: list[object]) -> tuple[float, ...]:
         if not isinstance(value, numbers.Complex):
             raise _mismatch(subject, "a number", value)
-        return ctype(part(value.real), part(value.imag))
+        return part(value.real, kept) + part(value.imag, kept)
 
     return convert
+
+
+# ---- Structures ----
+
+
+def _record(described: CType, subject: str) -> Converter:
+    own = dtypes.dtype_of(described)
+    assert own is not None
+    members = {member["name"]: member for member in dtypes.members(described)}
+    names = [name for name in members if name in (own.names or ())]
+    setters = {name: _member(members[name], f"{subject}, member '{name}',") for name in names}
+    wanted = f"a tuple, a dict or a NumPy record with the members {', '.join(names)}"
+
+    def convert(value: Any, kept: list[object]) -> tuple[bytes]:
+        if isinstance(value, _CTYPES_RECORDS) and ctypes.sizeof(value) == own.itemsize:
+            return (bytes(value),)
+        if isinstance(value, (np.void, np.ndarray)):
+            if value.nbytes != own.itemsize or not dtypes.holds(value.dtype, described):
+                raise TypeError(f"{subject} must be one record of {own}, not {value!r}")
+            return (value.tobytes(),)
+        if isinstance(value, (tuple, list)):
+            if len(value) != len(names):
+                raise ValueError(f"{subject} has {len(names)} members, not {len(value)}")
+            value = dict(zip(names, value, strict=True))
+        if not isinstance(value, Mapping):
+            raise _mismatch(subject, wanted, value)
+        record = np.zeros(1, own)
+        for name, item in value.items():
+            if name not in setters:
+                raise ValueError(f"{subject} has no member {name!r}; it has {', '.join(names)}")
+            record[name][0] = setters[name](item, kept)
+        return (record.tobytes(),)
+
+    return convert
+
+
+def _member(member: CType, subject: str) -> Callable[[Any, list[object]], object]:
+    """Gives what NumPy is to store in the member, having checked each element."""
+    described, kind = member["type"], member["type"]["kind"]
+    own = dtypes.dtype_of(described)
+    convert = converter({"kind": "uint", "size": 2} if kind == "bfloat" else described, subject)
+
+    def element(value: Any, kept: list[object]) -> object:
+        items = convert(value, kept)
+        if kind == "pointer" and items[2] > HOST:
+            raise TypeError(f"{subject} cannot be a device array; pass that as an argument")
+        if kind in ("struct", "union", "bfloat"):
+            stored = struct.pack("=H", *items) if kind == "bfloat" else items[0]
+            return np.frombuffer(stored, own)[0]
+        return complex(*items) if kind == "complex" else items[0]
+
+    def nested(value: Any, kept: list[object], shape: Sequence[int] = member["shape"]) -> object:
+        if not shape:
+            return element(value, kept)
+        if isinstance(value, (str, bytes)) and len(shape) == 1 and dtypes.is_character(described):
+            text = value.encode() if isinstance(value, str) else value
+            value = np.frombuffer(text.ljust(shape[0], b"\0"), own)
+        if not hasattr(value, "__len__") or len(value) != shape[0]:
+            raise ValueError(f"{subject} must have the shape {tuple(member['shape'])}")
+        return [nested(each, kept, shape[1:]) for each in value]
+
+    return nested
+
+
+# ---- Pointers ----
 
 
 def _pointer(described: CType, subject: str) -> Converter:
-    target, writable = described["to"], not described["const"]
-    dtypes = _dtypes(target)
-    takes_text = not writable and (target["kind"] == "void" or _is_character(target))
-    wanted = f"a NumPy array of {dtypes[0]}" if dtypes else "a NumPy array or a ctypes pointer"
+    target, writes = described["to"], not described["const"]
+    own = dtypes.dtype_of(target)
+    other, ndarray = _any_pointer(described, subject), np.ndarray
 
-    def convert(value: Any) -> object:
-        if isinstance(value, np.ndarray):
-            if value.dtype.hasobject or (dtypes and value.dtype not in dtypes):
-                raise TypeError(f"{subject} must be {wanted}, not one of {value.dtype}")
-            return _address(value, writable, subject)
-        if value is None or isinstance(value, _CTYPES_POINTERS):
-            return value
-        if takes_text and isinstance(value, (str, bytes)):
-            return value.encode() if isinstance(value, str) else value
-        raise _mismatch(subject, wanted, value)
+    def convert(value: Any, kept: list[object]) -> tuple[int, ...]:
+        if type(value) is ndarray and value.dtype is own:
+            flags = value.flags
+            if flags.carray or (not writes and flags.c_contiguous and flags.aligned):
+                return address_of(value), value.nbytes, HOST, 0
+        return other(value, kept)
 
     return convert
 
 
-def _dtypes(element: CType) -> tuple[np.dtype[Any], ...]:
-    """The dtypes that an array of `element` may have; none if NumPy cannot tell."""
-    if element["kind"] not in _DTYPE_KINDS:
-        return ()
-    try:
-        own = np.dtype(f"{_DTYPE_KINDS[element['kind']]}{element['size']}")
-    except TypeError:
-        return ()  # __int128, say
-    return (own, np.dtype("i1"), np.dtype("u1")) if _is_character(element) else (own,)
+def _any_pointer(described: CType, subject: str) -> Converter:
+    target, writes = described["to"], not described["const"]
+    own = dtypes.dtype_of(target)
+    takes_text = not writes and (target["kind"] == "void" or dtypes.is_character(target))
+    is_record = target["kind"] in ("struct", "union")
+    literal = _record(target, subject) if is_record and not writes else None
+    is_typed = own is not None and target["kind"] != "pointer"
+    wanted = f"an array of {dtypes.name_of(own)}" if own is not None and is_typed else "an array"
+    verdicts: dict[DType, bool] = {}
+
+    def convert(value: Any, kept: list[object]) -> tuple[int, ...]:
+        if value is None:
+            return 0, 0, UNKNOWN, 0
+        if isinstance(value, _CTYPES_POINTERS):
+            return ctypes.cast(value, ctypes.c_void_p).value or 0, 0, UNKNOWN, 0
+        if takes_text and isinstance(value, (str, bytes)):
+            value = ctypes.create_string_buffer(value.encode() if isinstance(value, str) else value)
+        elif literal and isinstance(value, (tuple, dict, np.void)):
+            value = np.frombuffer(literal(value, kept)[0], own).copy()
+        if isinstance(value, (ctypes.Array, *_CTYPES_RECORDS)):
+            kept.append(value)
+            return ctypes.addressof(value), ctypes.sizeof(value), HOST, 0
+        try:
+            memory = memory_of(value)
+        except BufferError as error:
+            raise ValueError(f"{subject} cannot be passed without a copy: {error}") from None
+        if memory is None:
+            raise _mismatch(subject, wanted, value)
+        address, size, home, stream, dtype, contiguous, read_only, owner = memory
+        if (fits := verdicts.get(dtype)) is None:
+            fits = verdicts[dtype] = dtypes.holds(dtype, target)
+        if not fits:
+            raise TypeError(f"{subject} must be {wanted}, not one of {dtypes.name_of(dtype)}")
+        if not contiguous:
+            raise ValueError(f"{subject} must be C-contiguous; see numpy.ascontiguousarray")
+        if size and address % dtype.alignment:
+            raise ValueError(f"{subject} must be aligned for its dtype")
+        if writes and read_only:
+            raise ValueError(f"{subject} does not point to const, and {read_only}")
+        kept.append(owner)
+        return address, size, home, stream
+
+    return convert
 
 
-def _is_character(element: CType) -> bool:
-    """Plain `char`, whose sign varies from machine to machine."""
-    return set(element["spelling"].split()) - {"const", "volatile"} == {"char"}
-
-
-def _address(array: np.ndarray[Any, Any], writable: bool, subject: str) -> int:
-    flags = array.flags
-    if not flags.c_contiguous:
-        raise ValueError(f"{subject} must be C-contiguous; see numpy.ascontiguousarray")
-    if not flags.aligned:
-        raise ValueError(f"{subject} must be aligned for its dtype")
-    if writable and not flags.writeable:
-        raise ValueError(f"{subject} does not point to const, and the array is read-only")
-    return array.ctypes.data
+_CONVERTERS: dict[str, Callable[[CType, str], Converter]] = {
+    **dict.fromkeys(("bool", "int", "uint"), _integer),
+    **dict.fromkeys(("struct", "union"), _record),
+    "float": _real,
+    "complex": _complex,
+    "pointer": _pointer,
+}

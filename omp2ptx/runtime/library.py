@@ -1,85 +1,69 @@
-"""`load`: compiles C files into a library whose functions Python can call."""
+"""`load` and `compile`: C files become a library whose functions Python can call."""
 
 from __future__ import annotations
 
 import ctypes
-import inspect
 import json
-import keyword
 import os
-import re
 import shlex
 import subprocess
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from ctypes import c_char_p, c_long, c_void_p
 from pathlib import Path
-from typing import Any
 
+from omp2ptx.cache import cached
+from omp2ptx.driver import interface
+from omp2ptx.driver.elf import is_shared_library
 from omp2ptx.driver.errors import VerbatimError, internal_error
+from omp2ptx.driver.outputs import encode
 from omp2ptx.resources import PACKAGE
-from omp2ptx.runtime.arguments import UnsupportedTypeError, passing, returning
+from omp2ptx.runtime.functions import Function
+from omp2ptx.runtime.native import Runtime, device_kind
+from omp2ptx.runtime.opening import open_library
+
+__all__ = ["Function", "Library", "compile", "device_kind", "load"]
 
 FilePath = str | os.PathLike[str]
 
-_RUNTIME_SONAME = "libomp2ptx.so.1"
 
+class _Interface(ctypes.Structure):
+    """As `omp2ptx.driver.interface` writes it. The thunks' addresses follow."""
 
-class Function:
-    """A C function. Calls check their arguments against its prototype, and release the GIL."""
-
-    def __init__(self, entry: Any, prototype: Mapping[str, Any]) -> None:
-        parameters = prototype["parameters"]
-        names = _python_names([parameter["name"] for parameter in parameters])
-        kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
-        self.__name__: str = prototype["name"]
-        self.__doc__ = _declaration(prototype)
-        self.__signature__ = inspect.Signature([inspect.Parameter(name, kind) for name in names])
-        self._entry = entry
-        self._obstacle = "it is variadic" if prototype["variadic"] else None
-        try:
-            passings = [
-                passing(each["type"], f"{self.__name__}(): '{name}' ({each['type']['spelling']})")
-                for name, each in zip(names, parameters, strict=True)
-            ]
-            entry.restype, self._convert_result = returning(prototype["result"])
-        except UnsupportedTypeError as error:
-            self._obstacle = f"'{error}' cannot be passed by value; pass a pointer"
-        else:
-            entry.argtypes = [each.ctype for each in passings]
-            self._converters = [each.convert for each in passings]
-
-    def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
-        if self._obstacle:
-            raise TypeError(f"{self.__name__}() cannot be called from Python: {self._obstacle}")
-        if keywords or len(arguments) != len(self._converters):
-            try:
-                arguments = self.__signature__.bind(*arguments, **keywords).args
-            except TypeError as error:
-                raise TypeError(f"{self.__name__}(): {error}") from None
-        pairs = zip(self._converters, arguments, strict=True)
-        result = self._entry(*[convert(value) for convert, value in pairs])
-        return self._convert_result(result) if self._convert_result else result
-
-    def __repr__(self) -> str:
-        return f"<omp2ptx function {self.__doc__}>"
+    _fields_ = (
+        *(("version", c_long), ("prototypes", c_char_p)),
+        *(("open_runtime", c_void_p), ("default_device", c_void_p)),
+    )
 
 
 class Library:
     """Has each non-static function of its source files as an attribute."""
 
-    def __init__(self, path: Path, prototypes: Iterable[Mapping[str, Any]]) -> None:
+    def __init__(self, path: Path) -> None:
         self.__path = path
-        handle = _open(path)
-        for prototype in prototypes:
+        handle = open_library(path)
+        table = _interface(handle, path)
+        if table.open_runtime:
+            ctypes.CFUNCTYPE(None)(table.open_runtime)()
+            if runtime := Runtime.find():
+                runtime.default_device = ctypes.CFUNCTYPE(ctypes.c_int)(table.default_device)
+        thunks = ctypes.cast(ctypes.byref(table, ctypes.sizeof(table)), ctypes.POINTER(c_void_p))
+        for prototype in json.loads(table.prototypes):
             try:
-                entry = handle[prototype["name"]]
+                address = ctypes.cast(handle[prototype["name"]], c_void_p).value or 0
             except AttributeError:
-                continue  # it is inline or hidden, and so not exported
-            setattr(self, prototype["name"], Function(entry, prototype))
+                continue  # it is hidden, and so not exported
+            thunk = thunks[prototype["thunk"]] if "thunk" in prototype else None
+            setattr(self, prototype["name"], Function(self, prototype, address, thunk))
+        declarations = (f"{vars(self)[name].__doc__};" for name in self.__names())
+        self.__doc__ = "\n".join(["A C library, with these functions:\n", *declarations])
 
     def __getattr__(self, name: str) -> Function:
         known = ", ".join(self.__names()) or "none"
         raise AttributeError(f"the library exports no function '{name}' (it has: {known})")
+
+    def __fspath__(self) -> str:
+        return str(self.__path)
 
     def __repr__(self) -> str:
         return f"<omp2ptx library {self.__path}: {', '.join(self.__names())}>"
@@ -97,38 +81,48 @@ def load(
     """Compiles C files at -O2, unless the cache has them, and opens the result.
 
     `defines` are macros, by name. `flags` are further options of the omp2ptx command. A mistake
-    in the files raises CompileError.
+    in the files raises CompileError. A library that `omp2ptx -shared` built is opened as it is.
     """
     files = [paths] if isinstance(paths, (str, os.PathLike)) else list(paths)
     if not files:
         raise ValueError("load() needs at least one file")
+    if len(files) == 1 and is_shared_library(Path(files[0])):
+        if defines or flags:
+            raise ValueError(f"'{files[0]}' is built already, so defines and flags cannot apply")
+        return Library(Path(files[0]).absolute())
     macros = [_definition(name, value) for name, value in (defines or {}).items()]
-    words = shlex.split(flags) if isinstance(flags, str) else list(flags)
-    library = _build([*macros, *map(_as_argument, files), *words])
-    return Library(library, json.loads(library.with_suffix(".json").read_text()))
+    return Library(_build([*macros, *map(_as_argument, files), *_words(flags)]))
 
 
-def device_kind() -> str | None:
-    """Where this process's regions run: "cuda", "sim" or "host"; None if none has been loaded."""
+def compile(
+    source: str, *, defines: Mapping[str, object] | None = None, flags: str | Sequence[str] = ()
+) -> Library:
+    """As `load`, for the text of one C file. `#include "x.h"` looks in the current folder."""
+    if not isinstance(source, str):
+        raise TypeError(f"compile() takes C text, not {type(source).__name__}; load() takes files")
+
+    def write(folder: Path) -> None:  # errors, profiles and debuggers show its lines
+        (folder / "source.c").write_bytes(encode(source))
+
+    path = cached("sources", [source], write) / "source.c"
+    return load(path, defines=defines, flags=["-iquote", ".", *_words(flags)])
+
+
+def _interface(handle: ctypes.CDLL, path: Path) -> _Interface:
     try:
-        runtime = ctypes.CDLL(_RUNTIME_SONAME, os.RTLD_NOLOAD)
-    except OSError:
-        return None
-    runtime.omp2ptx_device_kind.restype = ctypes.c_char_p
-    return bytes(runtime.omp2ptx_device_kind()).decode()
+        table = _Interface.in_dll(handle, interface.SYMBOL)
+    except ValueError:
+        raise OSError(
+            f"'{path}' does not describe its functions; compile its sources with 'omp2ptx -fPIC', "
+            f"link it with 'omp2ptx -shared', and let it export '{interface.SYMBOL}'"
+        ) from None
+    if table.version != interface.VERSION:
+        raise OSError(f"'{path}' was built by another version of omp2ptx; build it again")
+    return table
 
 
-def _open(path: Path) -> ctypes.CDLL:
-    try:
-        return ctypes.CDLL(str(path))
-    except OSError as error:
-        if not re.search(r"libgomp.*version `G?OMP_", str(error)):
-            raise
-        advice = (
-            "a package such as PyTorch has loaded an older OpenMP runtime; call omp2ptx.load() "
-            "before importing it, or start Python with LD_PRELOAD=libgomp.so.1"
-        )
-        raise OSError(f"{advice} ({error})") from None
+def _words(flags: str | Sequence[str]) -> list[str]:
+    return shlex.split(flags) if isinstance(flags, str) else list(flags)
 
 
 def _build(arguments: list[str]) -> Path:
@@ -157,24 +151,3 @@ def _definition(name: str, value: object) -> str:
     if value is None:
         return f"-D{name}"
     return f"-D{name}={int(value) if isinstance(value, bool) else value}"
-
-
-def _python_names(c_names: Sequence[str | None]) -> list[str]:
-    """Parameter names that Python accepts: `in` becomes `in_`."""
-    names: list[str] = []
-    for position, c_name in enumerate(c_names, 1):
-        name = c_name if c_name and c_name.isidentifier() else f"argument{position}"
-        while keyword.iskeyword(name) or name in names or (name != c_name and name in c_names):
-            name += "_"
-        names.append(name)
-    return names
-
-
-def _declaration(prototype: Mapping[str, Any]) -> str:
-    def declare(described: Mapping[str, Any], name: str | None) -> str:
-        spelling: str = described["spelling"]
-        return f"{spelling}{'' if spelling.endswith('*') else ' '}{name or ''}".rstrip()
-
-    parameters = [declare(each["type"], each["name"]) for each in prototype["parameters"]]
-    listed = ", ".join(parameters + ["..."] * prototype["variadic"]) or "void"
-    return f"{declare(prototype['result'], prototype['name'])}({listed})"

@@ -12,6 +12,14 @@
 /* OpenMP's omp_initial_device and omp_invalid_device. */
 enum { OMP2PTX_HOST = -1, OMP2PTX_INVALID_DEVICE = -4 };
 
+/* What the host's runtime keeps for a default device that was set to 0, where an unset one is the
+ * MPI rank's own. */
+enum { OMP2PTX_CHOSEN_ZERO = 0x7ffffffe };
+
+/* From `select`, in a call from Python: the host, and the shim is asked to list the construct's
+ * maps all the same, so that they can be held against the arrays that were passed. */
+enum { OMP2PTX_HOST_WITH_MAPS = -2 };
+
 /* An executable or shared library. Its stubs define one, and name it in their calls. */
 struct omp2ptx_binary {
     const struct omp2ptx_image *image; /* null if it has no device code */
@@ -45,7 +53,8 @@ struct omp2ptx_copy {
     size_t volume[OMP2PTX_MAX_DIMENSIONS];
 };
 
-/* New members go at the end. Stubs accept a table of their own version and at least their size. */
+/* New members go at the end. Stubs accept any table of their own version, and look at its size
+ * before they use a member that follows `survey`. */
 struct omp2ptx_library {
     unsigned abi_version;
     unsigned size;

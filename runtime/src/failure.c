@@ -1,6 +1,5 @@
 #include "failure.h"
 
-#include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -26,6 +25,7 @@ static _Thread_local struct {
 } self;
 
 static omp2ptx_failure_handler *_Atomic handler;
+static _Atomic int embedders;
 static pthread_mutex_t output_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct warning *warnings;
 
@@ -102,10 +102,12 @@ static void unwind(void)
 static _Noreturn void raise_message(void)
 {
     omp2ptx_failure_handler *replacement = handler;
+    if (self.catcher && (replacement || embedders)) {
+        unwind();
+        longjmp(*self.catcher, 1);
+    }
     if (replacement) {
         unwind();
-        if (self.catcher)
-            longjmp(*self.catcher, 1);
         replacement(self.message);
     }
     end_process();
@@ -126,13 +128,32 @@ void fail_again(const char *message)
     raise_message();
 }
 
+void failure_count_embedders(int change)
+{
+    embedders += change;
+}
+
+bool failure_has_embedders(void)
+{
+    return embedders > 0;
+}
+
+void failure_catch_at(jmp_buf *catcher)
+{
+    self.catcher = catcher;
+}
+
+const char *failure_caught(void)
+{
+    self.catcher = NULL;
+    return self.message;
+}
+
 const char *failure_catch(void (*work)(void *), void *argument)
 {
     jmp_buf catcher;
-    if (setjmp(catcher)) {
-        self.catcher = NULL;
-        return self.message;
-    }
+    if (setjmp(catcher))
+        return failure_caught();
     self.catcher = &catcher;
     work(argument);
     self.catcher = NULL;

@@ -3,6 +3,7 @@
 #define OMP2PTX_FAILURE_H
 
 #include <pthread.h>
+#include <setjmp.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -21,9 +22,17 @@ _Noreturn void fail_again(const char *message);
 /* Prints each distinct line once. */
 void warn_once(const char *format, ...) PRINTF_LIKE;
 
-/* Runs work that has no caller to unwind to. Under the default handler a failure ends the
- * process as usual; under another, its message is returned. Null means success. */
+/* Runs work that has no caller to unwind to. A failure ends the process as usual, unless there is
+ * a handler or an embedder; then its message is returned. Null means success. */
 const char *failure_catch(void (*work)(void *), void *argument);
+
+/* The same in steps: a failure jumps to `catcher`, where failure_caught gives its message. */
+void failure_catch_at(jmp_buf *catcher);
+const char *failure_caught(void);
+
+/* Embedders are the calls from Python that are in progress. */
+void failure_count_embedders(int change);
+bool failure_has_embedders(void);
 
 /* True while cleanups run, when further errors are to be ignored. */
 bool failure_in_progress(void);

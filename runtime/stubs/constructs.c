@@ -75,7 +75,11 @@ void __omp2ptx_survey(struct omp2ptx_construct *construct, struct omp2ptx_nest *
 
 unsigned __omp2ptx_family(const struct omp2ptx_construct *construct)
 {
-    return __omp2ptx_library()->family(&__omp2ptx_binary, construct);
+    const struct omp2ptx_library *library = __omp2ptx_library();
+    if (library->size <= offsetof(struct omp2ptx_library, family))
+        library->fail(construct->site, "a library that an older omp2ptx built has loaded its "
+                                       "runtime first; load that library later, or build it again");
+    return library->family(&__omp2ptx_binary, construct);
 }
 
 void *__omp2ptx_defer(struct omp2ptx_construct *construct)

@@ -38,6 +38,8 @@ void omp_set_default_device(int device)
 {
     if (device < 0)
         device = device == OMP2PTX_HOST ? omp_get_initial_device() : INT_MAX;
+    else if (device == 0 && __omp2ptx_library()->default_device(&__omp2ptx_binary, 0) > 0)
+        device = OMP2PTX_CHOSEN_ZERO;
     omp_set_default_device_(&device);
 }
 

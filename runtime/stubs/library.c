@@ -98,7 +98,8 @@ static const struct omp2ptx_library *open_library(void)
         fprintf(stderr, "omp2ptx: error: cannot load the runtime library: %s\n", why);
         exit(EXIT_FAILURE);
     }
-    if (found->abi_version != OMP2PTX_ABI_VERSION || found->size < sizeof *found) {
+    if (found->abi_version != OMP2PTX_ABI_VERSION ||
+        found->size < offsetof(struct omp2ptx_library, family)) {
         fprintf(stderr,
                 "omp2ptx: error: this process has loaded a runtime with interface %u.%u, and this "
                 "code needs %u.%zu; build all its parts with one version of omp2ptx\n",

@@ -1,7 +1,9 @@
 """Arguments and results of a loaded function. It holds no region, so it runs in this process."""
 
+import array
 import ctypes
 import inspect
+import pydoc
 
 import numpy as np
 import pytest
@@ -24,7 +26,22 @@ double complex turn(float complex z) { return z * I; }
 size_t length(const char *text) { return text ? strlen(text) : 99; }
 int second(const struct pair *p) { return p->b; }
 int *find(int *a, int wanted) { return *a == wanted ? a : 0; }
-int by_value(struct pair p) { return p.a; }
+struct flags { unsigned on : 1; };
+int bits(struct flags f) { return f.on; }
+struct grid { char tag[3]; float step; struct pair size; union { double u; long v; }; };
+struct pair swap(struct pair p) { return (struct pair){p.b, p.a}; }
+struct grid refine(int by, struct grid g, double u)
+{ g.step /= by; g.size.b *= by; g.u += u; return g; }
+typedef struct { float x, y; } point;
+point middle(point a, point b) { return (point){(a.x + b.x) / 2, (a.y + b.y) / 2}; }
+struct span { int n; const double *values; };
+double last(struct span s) { return s.values[s.n - 1]; }
+void shift(point *p) { p->x += 1; }
+float halo(int n, const float a[2 * (n + 1)], const int fixed[static 3]) { return a[0] + fixed[2]; }
+long double third(long double x, _Float16 y) { return x / y; }
+int16_t sum(int8_t a, int8_t b, int8_t c, int8_t d, int8_t e, int8_t f, int8_t g, int8_t h)
+{ return a + b + c + d + e + f + g + h; }
+double apply(double (*f)(double), double x) { return f(x); }
 int many(int n, ...) { return n; }
 int step(void) { return 7; } /* libc has one too */
 int two_steps(void) { return step() + step(); }
@@ -43,9 +60,9 @@ def floats():
     return np.arange(4, dtype=np.float32)
 
 
-def read_only(array):
-    array.flags.writeable = False
-    return array
+def read_only(values):
+    values.flags.writeable = False
+    return values
 
 
 def test_arrays_pass_by_position_or_name(lib):
@@ -69,6 +86,39 @@ def test_strings_null_records_and_ctypes_pointers(lib):
     assert lib.find(ctypes.pointer(number), 6) is None
 
 
+def test_structures_pass_and_return_by_value(lib):
+    assert lib.swap((1, 2)).tolist() == (2, 1)
+    assert lib.swap(lib.swap({"b": 5})).b == 5
+    assert lib.middle((0, 1), np.float32([2, 5])).tolist() == (1, 3)
+    grid = lib.refine(4, {"tag": "ab", "step": 1, "size": (2, 3), "u": 0.5}, 2)
+    assert (bytes(grid.tag), grid.step, grid.size.tolist(), grid.u) == (b"ab\0", 0.25, (2, 12), 2.5)
+    assert lib.last((3, np.arange(3.0))) == 2
+
+
+def test_structures_pass_by_pointer(lib):
+    class Pair(ctypes.Structure):
+        _fields_ = (("a", ctypes.c_int), ("b", ctypes.c_int))
+
+    assert (lib.second(Pair(1, 2)), lib.second((3, 4)), lib.swap(Pair(5, 6)).a) == (2, 4, 6)
+    points, plain = np.zeros(1, lib.shift.dtypes["p"]), np.zeros((1, 2), np.float32)
+    lib.shift(points)
+    lib.shift(plain)
+    assert points["x"][0] == plain[0, 0] == 1
+
+
+def test_wide_narrow_and_many_scalars(lib):
+    assert lib.third(1, 4) == 0.25
+    assert lib.sum(*range(-8, 0)) == -36
+
+
+def test_buffers_and_callbacks_pass(lib):
+    out = array.array("f", [0, 0])
+    lib.copy(2, floats()[2:], out)
+    assert out.tolist() == [2, 3]
+    assert lib.length(bytearray(b"abc\0")) == 3
+    assert lib.apply(ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double)(abs), -2) == 2
+
+
 def test_a_library_calls_its_own_functions(lib):
     assert lib.two_steps() == 14
 
@@ -76,6 +126,10 @@ def test_a_library_calls_its_own_functions(lib):
 def test_functions_describe_themselves(lib):
     assert str(inspect.signature(lib.copy)) == "(n, in_, out)"
     assert lib.halve.__doc__ == "float halve(float x)"
+    declaration = "double corner(int n, int m, const double a[n][m])"
+    shown = pydoc.render_doc(lib.corner, renderer=pydoc.plaintext)
+    assert f"corner(n, m, a)\n    {declaration}" in shown
+    assert declaration in pydoc.render_doc(lib)
     with pytest.raises(AttributeError, match=r"no function 'hidden' .*copy, corner"):
         lib.hidden()
 
@@ -94,7 +148,20 @@ def test_functions_describe_themselves(lib):
         ("corner", (2, 3, np.zeros((3, 2)).T), ValueError, "'a' .* C-contiguous"),
         ("widen", (-1, 0, False), ValueError, "'small' .* from 0 to 255"),
         ("halve", ("1",), TypeError, "'x' .* a real number, not str"),
-        ("by_value", ((1, 2),), TypeError, "'struct pair' cannot be passed by value"),
+        ("bits", ((1,),), TypeError, "'struct flags' cannot be passed by value"),
+        ("corner", (2, 3, np.zeros(5)), ValueError, "'a' .* needs 6 elements, and it has 5"),
+        ("halo", (2, floats(), None), ValueError, "'a' .* needs 6 elements, and it has 4"),
+        ("halo", (1, floats(), np.zeros(2, "i4")), ValueError, "'fixed' .* needs 3 elements"),
+        ("swap", ((1, 2, 3),), ValueError, "'p' .* has 2 members, not 3"),
+        ("swap", ({"c": 1},), ValueError, "'p' .* no member 'c'"),
+        ("swap", ((1, 2**31),), ValueError, "'p' .* member 'b', must be from"),
+        ("swap", ((1.5, 2),), TypeError, "'p' .* member 'a', must be an integer"),
+        ("swap", (7,), TypeError, "'p' .* members a, b, not int"),
+        ("last", ((1, floats()),), TypeError, "member 'values', .* float64, not one of float32"),
+        ("second", (np.zeros(1, "f4,f4"),), TypeError, "'p' .* must be an array of"),
+        ("second", (np.zeros(1, "i4,i4,i4"),), TypeError, "'p' .* must be an array of"),
+        ("shift", (np.zeros(2),), TypeError, "'p' .* not one of float64"),
+        ("shift", ((1, 2),), TypeError, "'p' .* not tuple"),
         ("many", (1,), TypeError, "variadic"),
     ],
 )

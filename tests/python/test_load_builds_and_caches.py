@@ -1,5 +1,6 @@
 """What `load` compiles, and when."""
 
+import os
 import re
 import sys
 
@@ -50,15 +51,75 @@ def test_the_device_is_known_before_any_call(cc):
     assert result.check().stdout == "sim\n"
 
 
-def test_an_older_openmp_runtime_is_named_with_its_cure(cc):
-    cc.write("old.c", "int omp_get_thread_num(void) { return 0; }\n")
-    cc.write("old.map", "OMP_1.0 { omp_get_thread_num; };\n")
+_OLD_GOMP = "#include <stdlib.h>\nvoid GOMP_parallel(void) { abort(); }\n"
+_BESIDE_OLD_GOMP = """
+import ctypes, numpy as np, omp2ptx
+ctypes.CDLL("./libgomp-old.so", ctypes.RTLD_GLOBAL)
+for sample in ("vecadd", "dot"):
+    lib = omp2ptx.load(f"samples/{sample}.c")
+x = np.arange(100.0)
+assert lib.dot(100, x, x) == x @ x
+"""
+
+
+def test_an_older_openmp_runtime_such_as_pytorchs_is_no_obstacle(cc, device):
+    cc.write("old.c", _OLD_GOMP)
+    cc.write("old.map", "GOMP_4.0 { GOMP_parallel; };\n")
     options = "-Wl,-soname=libgomp.so.1,--version-script=old.map"
     cc.execute("cc", "-shared", "-fPIC", "old.c", options, "-o", "libgomp-old.so").check()
-    source = PACKAGE.parent / "samples" / "vecadd.c"
-    script = f"import ctypes, omp2ptx; ctypes.CDLL('./libgomp-old.so'); omp2ptx.load('{source}')"
-    assert "LD_PRELOAD=libgomp.so.1" in cc.execute(sys.executable, "-c", script).stderr
-    cc.execute(sys.executable, "-c", script, env={"LD_PRELOAD": "libgomp.so.1"}).check()
+    (cc.folder / "samples").symlink_to(PACKAGE.parent / "samples")
+    cc.run(sys.executable, device, ["-c", _BESIDE_OLD_GOMP]).check()
+
+
+def test_text_compiles_with_local_headers_and_shows_its_mistakes(cc, monkeypatch):
+    cc.write("value.h", "#define VALUE 5\n")
+    monkeypatch.chdir(cc.folder)
+    text = '#include "value.h"\nint value(void) { return VALUE * N; }'
+    assert omp2ptx.compile(text, defines={"N": 2}).value() == 10
+    with pytest.raises(omp2ptx.CompileError, match=r"(?s):2:34: error: .*return VALUE \* N"):
+        omp2ptx.compile(text)
+
+
+def test_a_built_library_opens_with_no_compiler_and_reloads(cc, monkeypatch):
+    def build(value):
+        cc.write("value.c", f"int value(int n, const int a[n]) {{ return {value}; }}\n")
+        cc("-shared", "-fPIC", "value.c", "-o", "libvalue.so").check()
+        with monkeypatch.context() as patch:
+            patch.setenv("OMP2PTX_CC", "/absent")
+            return omp2ptx.load(cc.folder / "libvalue.so")
+
+    first, second = build(1), build(2)
+    assert (first.value(0, None), second.value(n=0, a=None)) == (1, 2)
+    assert os.fspath(second) == str(cc.folder / "libvalue.so")
+    with pytest.raises(ValueError, match="built already"):
+        omp2ptx.load(second, defines={"N": 1})
+
+
+def test_a_library_of_objects_and_archives_describes_its_functions(cc, accelerator):
+    cc.write("twice.c", "double dot(int, const double *, const double *);\n" + _TWICE)
+    cc("-O2", "-fPIC", "-c", "twice.c", PACKAGE.parent / "samples" / "dot.c").check()
+    cc.execute("ar", "rcs", "libdot.a", "dot.o").check()
+    cc("-shared", "twice.o", "libdot.a", "-Wl,--gc-sections", "-s", "-o", "libboth.so").check()
+    assert cc.run(sys.executable, accelerator, ["-c", _USES_BOTH]).check().launches(accelerator) == 3
+
+
+_TWICE = "double twice(int n, const double *x) { return 2 * dot(n, x, x); }\n"
+_USES_BOTH = """
+import ctypes, numpy as np, omp2ptx
+x = np.ones(10)
+plain = ctypes.CDLL("./libboth.so").twice
+plain.restype = ctypes.c_double
+assert plain(10, x.ctypes) == 20
+lib = omp2ptx.load("libboth.so")
+assert (lib.twice(10, x), lib.dot(10, x, x)) == (20, 10)
+"""
+
+
+def test_another_compilers_library_is_refused_with_advice(cc):
+    cc.write("plain.c", "int one(void) { return 1; }\n")
+    cc.execute("cc", "-shared", "-fPIC", "plain.c", "-o", "plain.so").check()
+    with pytest.raises(OSError, match="omp2ptx -shared"):
+        omp2ptx.load(cc.folder / "plain.so")
 
 
 def test_importing_the_package_imports_nothing_heavy(cc):
