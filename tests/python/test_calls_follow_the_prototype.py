@@ -87,11 +87,12 @@ def test_strings_null_records_and_ctypes_pointers(lib):
 
 
 def test_structures_pass_and_return_by_value(lib):
-    assert lib.swap((1, 2)).tolist() == (2, 1)
+    assert lib.swap((1, 2)) == (2, 1)
     assert lib.swap(lib.swap({"b": 5})).b == 5
-    assert lib.middle((0, 1), np.float32([2, 5])).tolist() == (1, 3)
+    assert lib.middle((0, 1), np.float32([2, 5])) == (1, 3)
     grid = lib.refine(4, {"tag": "ab", "step": 1, "size": (2, 3), "u": 0.5}, 2)
-    assert (bytes(grid.tag), grid.step, grid.size.tolist(), grid.u) == (b"ab\0", 0.25, (2, 12), 2.5)
+    assert (bytes(grid.tag), grid.step, grid.size, grid["u"]) == (b"ab\0", 0.25, (2, 12), 2.5)
+    assert lib.refine(1, grid, 1).u == 3.5
     assert lib.last((3, np.arange(3.0))) == 2
 
 

@@ -100,7 +100,9 @@ def test_a_library_of_objects_and_archives_describes_its_functions(cc, accelerat
     cc("-O2", "-fPIC", "-c", "twice.c", PACKAGE.parent / "samples" / "dot.c").check()
     cc.execute("ar", "rcs", "libdot.a", "dot.o").check()
     cc("-shared", "twice.o", "libdot.a", "-Wl,--gc-sections", "-s", "-o", "libboth.so").check()
-    assert cc.run(sys.executable, accelerator, ["-c", _USES_BOTH]).check().launches(accelerator) == 3
+    assert (
+        cc.run(sys.executable, accelerator, ["-c", _USES_BOTH]).check().launches(accelerator) == 3
+    )
 
 
 _TWICE = "double twice(int n, const double *x) { return 2 * dot(n, x, x); }\n"
