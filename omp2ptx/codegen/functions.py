@@ -60,6 +60,10 @@ def _attributes(frame: Frame) -> list[str]:
         attributes.append("alwaysinline")
     elif "noinline" in routine.attributes:
         attributes.append("noinline")
+    if (
+        frame.module.settings.fast_math
+    ):  # as on the host; each approximation is then one instruction
+        attributes.append('"denormal-fp-math-f32"="preserve-sign,preserve-sign"')
     if routine.max_threads:
         attributes.append(f'"nvvm.maxntid"="{routine.max_threads}"')
     if routine.resident_blocks:

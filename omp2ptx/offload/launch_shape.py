@@ -6,13 +6,21 @@ from functools import reduce
 
 from omp2ptx.frontend import constants, tree, types
 from omp2ptx.frontend.operators import binary, conditional, convert
-from omp2ptx.frontend.traversal import changed_variables, free_variables, has_effects, walk
+from omp2ptx.frontend.traversal import (
+    changed_variables,
+    free_variables,
+    has_effects,
+    same_expression,
+    walk,
+)
 from omp2ptx.offload import worksharing
 from omp2ptx.offload.captures import DataPlan
 from omp2ptx.offload.leaves import inner_leaf
+from omp2ptx.offload.loops import Nest
 from omp2ptx.offload.model import Launch, Passing
 
 TEAM_THREADS = 128
+_WARP = 32
 _MAX_THREADS = 1024
 
 
@@ -60,6 +68,19 @@ class LaunchShape:
         known = (size for size in map(constants.evaluate, sizes) if isinstance(size, int))
         return min(_MAX_THREADS, max(TEAM_THREADS, *known, 0))
 
+    def allows_warp(self, parallels: list[tree.Construct]) -> bool | None:
+        """Whether the clauses let each of these regions have a warp; None if the launch tells."""
+        sizes = [_count(node, "num_threads") for node in parallels]
+        given = [size for size in (self.launch.thread_limit, *sizes) if size]
+        known = list(map(constants.evaluate, given))
+        if any(isinstance(size, int) and size < _WARP for size in known):
+            return False
+        if all(size is None or constants.evaluate(size) for size in sizes):
+            return None if None in known else True
+        is_one = all(size and sizes[0] and same_expression(size, sizes[0]) for size in sizes)
+        is_plain = not any(node.clause("if") for node in parallels)
+        return None if is_one and is_plain and self._same_on_host(given[-1]) else False
+
     def constant_block(self) -> int | None:
         """Telling ptxas of a block size that clauses fix keeps its registers within reach of it."""
         given = (self.launch.thread_limit, self.launch.num_threads)
@@ -73,6 +94,15 @@ class LaunchShape:
         visible = self._data.captures.keys() | self._data.code.globals.keys()
         safe = _is_plain(count) and all(self._same_on_host(node.right) for node in divisions)
         return count if safe and visible.issuperset(free_variables(count)) else None
+
+    def product(self, nest: Nest) -> tree.Expr | None:
+        """A hint of the number of a nest's iterations."""
+        counts = (convert(loop.trip_count(), types.LONG) for loop in nest.loops)
+        return self.hint(reduce(lambda a, b: binary("*", a, b), counts, convert(1, types.LONG)))
+
+    def longest(self, nests: list[Nest]) -> tree.Expr | None:
+        counts = [count for count in map(self.product, nests) if count]
+        return reduce(_larger, counts) if len(counts) == len(nests) else None
 
     def league_size(self) -> tree.Expr | None:
         """How many teams would all have work."""

@@ -96,6 +96,8 @@ class Shape(Enum):
     LEAGUE = auto()
     FLAT = auto()
     TILES = auto()
+    WAVE = auto()
+    ROWS = auto()
 
 
 @dataclass(eq=False)

@@ -55,6 +55,11 @@ class Reduction:
         size = constants.evaluate(items.byte_count(self.item))
         return isinstance(size, int) and size <= _SMALL_BYTES
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether the item lies in its variable, rather than where that points."""
+        return items.anchor(self.item).variable is not None
+
     def original(self) -> tree.Expr:
         return convert(address_of(items.first_element(self.item)), types.Pointer(self.element))
 
@@ -144,34 +149,73 @@ def across_threads(
     return tree.Block([*folds, tree.If(is_first, finish)])
 
 
+class _Words:
+    """One element of a copy and another thread's, as the words that shuffles move."""
+
+    def __init__(self, reduction: Reduction) -> None:
+        self.reduction = reduction
+        self.count = round_up(reduction.element.size or 0, 4) // 4
+        words = types.Array(types.UNSIGNED, self.count, aligned=max(4, reduction.element.alignment))
+        self.mine, self.other = tree.Variable("mine", words), tree.Variable("other", words)
+        self.distance = tree.Variable("distance", types.UNSIGNED)
+        self.combine = reduction.combine_one(self._element(self.mine), self._element(self.other))
+
+    def _element(self, words: tree.Variable) -> tree.Expr:
+        return convert(words, types.Pointer(self.reduction.element))
+
+    def halving(self, first: Operand, step: tree.Stmt) -> tree.Loop:
+        start, half = (
+            operators.declare(self.distance, first),
+            operators.update("/", self.distance, 2),
+        )
+        return tree.Loop([start], operators.lvalue(self.distance), half, step)
+
+    def for_each(self, copy: tree.Expr, steps: list[tree.Stmt]) -> tree.Stmt:
+        mine = operators.deref(self._element(self.mine))
+        return self.reduction.each(
+            lambda index: [
+                *(tree.Declare(words, tree.Initializer([])) for words in (self.mine, self.other)),
+                store(mine, operators.index(copy, index)),
+                *steps,
+                store(operators.index(copy, index), mine),
+            ]
+        )
+
+
 def _fold_threads(context: Context, reduction: Reduction, copy: tree.Expr) -> tree.Stmt:
     """Element by element: within each warp by shuffles, then the warps' results likewise."""
-    count = round_up(reduction.element.size or 0, 4) // 4
-    words = types.Array(types.UNSIGNED, count, aligned=max(4, reduction.element.alignment))
-    mine, other = tree.Variable("mine", words), tree.Variable("other", words)
-    mine_element, other_element = (
-        convert(buffer, types.Pointer(reduction.element)) for buffer in (mine, other)
-    )
+    words = _Words(reduction)
 
     def fold_warp(how_many: tree.Expr) -> tree.Stmt:
         before: list[tree.Stmt] = []
         holders = temporary(before, "holders", how_many)
-        distance = tree.Variable("distance", types.UNSIGNED)
-        received = context.call("__omp2ptx_shuffle_down", other, mine, count, distance, holders)
-        step = tree.If(received, reduction.combine_one(mine_element, other_element))
-        start, halving = operators.declare(distance, _WARP // 2), operators.update("/", distance, 2)
-        return tree.Block([*before, tree.Loop([start], operators.lvalue(distance), halving, step)])
+        received = context.call(
+            "__omp2ptx_shuffle_down", words.other, words.mine, words.count, words.distance, holders
+        )
+        return tree.Block([*before, words.halving(_WARP // 2, tree.If(received, words.combine))])
 
-    def fold(index: Operand) -> list[tree.Stmt]:
-        return [
-            *(tree.Declare(buffer, tree.Initializer([])) for buffer in (mine, other)),
-            store(operators.deref(mine_element), operators.index(copy, index)),
-            fold_warp(context.call("__omp2ptx_lanes")),
-            fold_warp(context.call("__omp2ptx_gather_warps", mine, count)),
-            store(operators.index(copy, index), operators.deref(mine_element)),
-        ]
+    warps = context.call("__omp2ptx_gather_warps", words.mine, words.count)
+    return words.for_each(copy, [fold_warp(context.call("__omp2ptx_lanes")), fold_warp(warps)])
 
-    return reduction.each(fold)
+
+def across_row(context: Context, reduction: Reduction, copy: tree.Expr) -> tree.Stmt:
+    """Folds the copies of a row's threads, and leaves the very same result in each."""
+    words = _Words(reduction)
+    shuffle = context.do(
+        "__omp2ptx_row_shuffle", words.other, words.mine, words.count, words.distance
+    )
+
+    def fold(holders: tree.Expr) -> tree.Stmt:
+        step = tree.Block([shuffle, words.combine])
+        return replace(words.halving(binary("/", holders, 2), step), unroll=1)
+
+    warps = context.call("__omp2ptx_row_warps")
+    gather, spread = (
+        context.do(f"__omp2ptx_row_{step}", words.mine, words.count)
+        for step in ("gather", "spread")
+    )
+    across_warps = tree.If(binary(">", warps, 1), tree.Block([gather, fold(warps)]))
+    return words.for_each(copy, [fold(context.call("__omp2ptx_row_width")), across_warps, spread])
 
 
 class League:

@@ -7,14 +7,25 @@ from dataclasses import replace
 from functools import partial
 
 from omp2ptx.diagnostics import CompileError
-from omp2ptx.frontend import tree, types
+from omp2ptx.frontend import operators, tree, types
 from omp2ptx.frontend.traversal import (
     changed_variables,
     constructs_in,
     escaping_variables,
     free_variables,
 )
-from omp2ptx.offload import captures, flat, items, leaves, reductions, structure, team_kernel
+from omp2ptx.offload import (
+    captures,
+    flat,
+    items,
+    leaves,
+    lockstep,
+    reductions,
+    rows,
+    splitting,
+    structure,
+    team_kernel,
+)
 from omp2ptx.offload.context import Context
 from omp2ptx.offload.device_code import DeviceCode
 from omp2ptx.offload.effects import Effect, scratch_variables
@@ -25,17 +36,20 @@ from omp2ptx.offload.privatization import Privates
 _SINGLY = (1, 1, 1)
 
 
-def plan(code: DeviceCode, construct: tree.Construct, function: str) -> Region:
+def plan(code: DeviceCode, construct: tree.Construct, function: str, splits: bool = True) -> Region:
+    """`splits` allows a variant of a flat kernel in which threads share its inner loops."""
     structure.check(construct)
     target = leaves.expand(construct, code.analysis)
     assert isinstance(target, tree.Construct)
-    return _Planner(code, target, function).plan()
+    return _Planner(code, target, function, splits).plan()
 
 
 class _Planner:
-    def __init__(self, code: DeviceCode, target: tree.Construct, function: str) -> None:
+    def __init__(
+        self, code: DeviceCode, target: tree.Construct, function: str, splits: bool
+    ) -> None:
         assert target.body
-        self.code, self.target, self.function = code, target, function
+        self.code, self.target, self.function, self.splits = code, target, function, splits
         self.body = target.body
         self.teams = leaves.inner_leaf(target, "teams")
         self.summary = code.analysis.of(self.body)
@@ -43,6 +57,7 @@ class _Planner:
         self.shape = LaunchShape(self.data)
         self.launch = self.shape.launch
         self.region = Region(self.data.mappings, [], self.launch, [])
+        self._kinds: set[str] = set()  # of the variants so far
 
     def plan(self) -> Region:
         for node in constructs_in(self.body, "teams"):
@@ -104,14 +119,20 @@ class _Planner:
         return {capture: captures.parameter_for(capture) for capture in self.region.captures}
 
     def _add_variant(
-        self, parameters: list[tree.Variable], league: reductions.League, body: tree.Stmt
+        self,
+        parameters: dict[Capture, tree.Variable],
+        league: reductions.League,
+        body: tree.Stmt,
+        kind: str = "",
     ) -> Variant:
         """A variant with one thread, for the caller to reshape."""
         at, context = self.target.at, league.context
-        listed = parameters + [league.scratch] * bool(league.reductions)
+        listed = [*parameters.values()] + [league.scratch] * bool(league.reductions)
         kernel = Routine(context.name, context.description, at, listed, body, is_kernel=True)
         kernel.max_threads = self.shape.constant_block()
-        name = f"{self.function}_l{at.line if at else 0}{'_any' * bool(self.launch.variants)}"
+        name = f"{self.function}_l{at.line if at else 0}{kind}"
+        name += "_any" * (kind in self._kinds)
+        self._kinds.add(kind)
         variant = Variant(self.code.symbols.fresh(name, "_"), kernel, Shape.TEAM, threads=1)
         self.code.kernels[variant.symbol] = kernel
         self.launch.variants.append(variant)
@@ -125,6 +146,57 @@ class _Planner:
         hidden = self.summary.effects & (Effect.HIDDEN_POINTERS | Effect.SYNCHRONIZES)
         return bool(hidden) or any(isinstance(v.type, types.Pointer) for v in in_memory)
 
+    def _values(self) -> set[tree.Variable]:
+        """The variables of which each thread gets a copy."""
+        found = self.data.captures
+        return {v for v, capture in found.items() if not capture.by_address} | {*self.data.private}
+
+    def _unaliased(self, parameters: dict[Capture, tree.Variable]) -> frozenset[tree.Variable]:
+        pointers = frozenset(p for p in parameters.values() if p.type == types.VOID_POINTER)
+        return frozenset() if self._may_alias_unseen() else pointers
+
+    # ---- Rows in lockstep ----
+
+    def _add_rows(
+        self,
+        lowered: lockstep.Lowered,
+        privates: Privates,
+        parameters: dict[Capture, tree.Variable],
+    ) -> Variant:
+        body = captures.bind_parameters(parameters, _inside(privates, lowered.statement))
+        variant = self._add_variant(parameters, lowered.league, body, "_rows")
+        variant.shape, variant.threads = Shape.ROWS, lockstep.THREADS
+        kernel = variant.kernel
+        kernel.max_threads, kernel.resident_blocks = lowered.launch_bounds
+        kernel.team_variables = frozenset(privates.copies.get(v, v) for v in lowered.team_variables)
+        if lowered.is_unaliased:
+            kernel.unaliased = self._unaliased(parameters)
+            variant.guards = ("NO_ALIAS",) * bool(kernel.unaliased)
+        return variant
+
+    def _inner_trips(self, found: rows.RowRegion) -> tree.Expr | None:
+        return self.shape.longest([loop.nest for loop in found.shared_loops])
+
+    def _add_lockstep(
+        self,
+        lowered: list[lockstep.Lowered],
+        privates: Privates,
+        parameters: dict[Capture, tree.Variable],
+    ) -> None:
+        found = lowered[0].region
+        inner = self._inner_trips(found)
+        for each in lowered if self._unaliased(parameters) else lowered[-1:]:
+            variant = self._add_rows(each, privates, parameters)
+            variant.dimensions = 2 if self.teams and not found.team_variables else 1
+            variant.per_thread = lockstep.shares(found, knows_length=inner is not None)
+        self.launch.trips = [self.shape.product(found.nest), operators.lvalue(1), inner]
+        names = ", ".join(f"'{loop.variable.name}'" for loop in found.nest.loops)
+        takes = f"each iteration of {names} has a group of threads" if names else "it has one block"
+        self.region.explanation += [
+            f"a kernel of rows: {takes}, sized at launch from the inner loops",
+            "the threads run the sequential code in lockstep, and the first one does its stores",
+        ]
+
     # ---- Flat kernels ----
 
     def _plan_flat(self, found: flat.FlatRegion) -> None:
@@ -134,17 +206,17 @@ class _Planner:
         lowered = flat.Lowered(privates.context, found, league)
         own_block = self.launch.thread_limit is None and self.launch.num_threads is None
         batch = found.batch if own_block or found.dimensions > 1 else _SINGLY
-        fast, plain = (
-            tree.Block([*privates.before, privates.around(lowered.statement(each))])
-            for each in (batch, _SINGLY)
-        )
+        fast, plain = (_inside(privates, lowered.statement(each)) for each in (batch, _SINGLY))
         parameters = self._parameters(fast, plain)
-        pointers = frozenset(p for p in parameters.values() if p.type == types.VOID_POINTER)
-        unaliased = frozenset() if self._may_alias_unseen() else pointers
+        pointers = any(p.type == types.VOID_POINTER for p in parameters.values())
+        unaliased = self._unaliased(parameters)
+        self.launch.trips = [self.shape.hint(count) for count in found.trip_counts()]
+        may_split = self.splits and own_block
+        sharing = self._add_split(found, privates, league, parameters) if may_split else []
 
         def add(body: tree.Stmt) -> Variant:
             bound = captures.bind_parameters(parameters, body)
-            variant = self._add_variant([*parameters.values()], league, bound)
+            variant = self._add_variant(parameters, league, bound)
             variant.shape, variant.dimensions = Shape.FLAT, found.dimensions
             variant.threads = flat.THREADS
             return variant
@@ -157,11 +229,35 @@ class _Planner:
             if needs_full_blocks:
                 variant.kernel.max_threads = flat.THREADS
         add(plain)
-        self.launch.trips = [self.shape.hint(count) for count in found.trip_counts()]
-        self._explain_flat(found, bool(pointers))
+        self._explain_flat(found, pointers)
+        self.region.explanation += sharing
+
+    def _add_split(
+        self,
+        found: flat.FlatRegion,
+        privates: Privates,
+        league: reductions.League,
+        parameters: dict[Capture, tree.Variable],
+    ) -> list[str]:
+        """Adds a variant whose inner loops threads share, if it can. Returns the explanation."""
+        is_unaliased = not self._may_alias_unseen()
+        split = splitting.recognize(self.code, found, self._values(), is_unaliased)
+        if not isinstance(split, splitting.Split):
+            return [f"one thread runs the inner loops of an iteration, as {split}"] if split else []
+        inner = self._inner_trips(split.region)
+        if not (split.coalesces or (inner and None not in self.launch.trips)):
+            return []
+        lowered = lockstep.Lowered(privates.context, split.region, league, is_unaliased)
+        variant = self._add_rows(lowered, privates, parameters)
+        variant.guards += ("FULL_BLOCKS",)
+        variant.dimensions = 2
+        variant.per_thread = lockstep.split_shares(split.coalesces)
+        self.launch.trips += [*[operators.lvalue(1)] * (2 - found.dimensions), inner]
+        when = "so that they run along memory" if split.coalesces else "if there are few iterations"
+        return [f"in a variant of rows, several threads share each inner loop, {when}"]
 
     def _explain_flat(self, found: flat.FlatRegion, has_pointers: bool) -> None:
-        first = self.launch.variants[0]
+        first = next(variant for variant in self.launch.variants if variant.shape is not Shape.ROWS)
         names = ", ".join(f"'{loop.variable.name}'" for loop in found.nest.loops)
         distinct, batch = "NO_ALIAS" in first.guards, max(first.per_thread)
         lines = {
@@ -175,7 +271,7 @@ class _Planner:
             ),
             f"in a large launch each thread takes {batch} iterations at a time": batch > 1,
             "only the device knows the trip count, so a fixed grid strides over it": (
-                None in self.launch.trips
+                None in self.launch.trips[: found.dimensions]
             ),
         }
         self.region.explanation += [line for line, holds in lines.items() if holds]
@@ -186,24 +282,50 @@ class _Planner:
         if self.teams:
             self._share_changing_scalars()
         effects, privates = self.summary.effects, self._target_privates()
+        parallels = list(constructs_in(self.body, "parallel"))
+        found = rows.recognize(self.code, self.target, self._values())
+        has_warp = self.shape.allows_warp(parallels)
+        if has_warp is False and not isinstance(found, str):
+            found = "its clauses may leave it less than a warp of threads"
         listed = reductions.listed(self.teams) if self.teams else []
         league = self._league(privates.context, listed, is_flat=False)
         unseen = bool(effects & (Effect.CALLEE_FORKS | Effect.SIZES_TEAM))
-        parallels = list(constructs_in(self.body, "parallel"))
         threads = self.shape.team_threads(parallels, are_all=not unseen)
 
+        in_step = [
+            lockstep.Lowered(privates.context, found, league, is_unaliased)
+            for is_unaliased in ([False] if self._may_alias_unseen() else [True, False])
+            if not isinstance(found, str)
+        ]
+        bodies = [_inside(privates, each.statement) for each in in_step]
+        if in_step and has_warp:
+            self._add_lockstep(in_step, privates, self._parameters(*bodies))
+            return
         lowered = team_kernel.lower(privates.context, self.target, league)
-        lowered.main = tree.Block([*privates.before, privates.around(lowered.main)])
-        parameters = self._parameters(lowered.main, lowered.ending)
+        lowered.main = _inside(privates, lowered.main)
+        parameters = self._parameters(lowered.main, lowered.ending, *bodies)
+        self.launch.trips = [self.shape.league_size()]
+        if in_step:
+            self._add_lockstep(in_step, privates, parameters)
+            for variant in self.launch.variants:
+                variant.guards += ("FULL_BLOCKS",)
+
         bind = partial(captures.bind_parameters, parameters)
         body, exposed = team_kernel.assemble(privates.context, lowered, effects, bind)
-        variant = self._add_variant([*parameters.values()], league, body)
+        variant = self._add_variant(parameters, league, body)
         variant.kernel.exposed = exposed
         variant.kernel.team_variables = team_kernel.in_shared_memory(exposed)
         variant.shape = Shape.LEAGUE if self.teams else Shape.TEAM
         variant.threads = threads if parallels or unseen else 1
-        self.launch.trips = [self.shape.league_size()]
 
         how = f"one thread of {'each of many teams' if self.teams else 'one team'} runs it"
         how += ", and wakes the others for each parallel region" * (variant.threads > 1)
+        if in_step:
+            self.region.explanation += [f"with less than a warp of threads, {how}"]
+            return
         self.region.explanation += [f"a team kernel: {how}", f"not flat, as {why_not_flat}"]
+        self.region.explanation += [f"not in lockstep, as {found}"] * bool(parallels)
+
+
+def _inside(privates: Privates, body: tree.Stmt) -> tree.Stmt:
+    return tree.Block([*privates.before, privates.around(body)])

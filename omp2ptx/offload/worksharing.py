@@ -48,7 +48,7 @@ def distribute(context: Context, node: tree.Construct) -> tree.Stmt:
         )
         return tree.If(binary("==", team, 0), whole)
     before: list[tree.Stmt] = []
-    space = _Space(nest_of(inner), before)
+    space = Space(nest_of(inner), before)
     schedule = node.clause("dist_schedule")
     chunk = (
         schedule.values[0] if schedule and schedule.values else None if schedule or parallel else 1
@@ -80,7 +80,7 @@ def shared_loop(context: Context, node: tree.Construct) -> tree.Stmt:
             [context.do("__omp2ptx_synchronize"), alone, *context.closing_barrier(node)]
         )
     before: list[tree.Stmt] = []
-    space = _Space(nest_of(node), before)
+    space = Space(nest_of(node), before)
     first, end = (given.first, given.end) if given else (0, space.total)
     schedule = node.clause("schedule")
     kind = schedule.keyword if schedule else None
@@ -113,7 +113,7 @@ def in_order(context: Context, node: tree.Construct) -> tree.Stmt:
     privates.add_reductions("in_reduction")
     if node.variables("linear"):
         before: list[tree.Stmt] = []
-        space = _Space(nest_of(node), before)
+        space = Space(nest_of(node), before)
         shared = _share(privates, space, lambda run: run(0, space.total))
         return tree.Block([*before, shared, privates.combine_alone()])
     body = privates.context.lower(_scan_in_order(node.body) if is_scan else node.body)
@@ -122,7 +122,7 @@ def in_order(context: Context, node: tree.Construct) -> tree.Stmt:
     )
 
 
-class _Space:
+class Space:
     """A nest's iterations, numbered in one sequence."""
 
     def __init__(self, nest: loops.Nest, before: list[tree.Stmt]) -> None:
@@ -158,7 +158,7 @@ def final_values(
 
 def _share(
     privates: Privates,
-    space: _Space,
+    space: Space,
     deal: Callable[[Callable[[Operand, Operand], tree.Stmt]], tree.Stmt],
 ) -> tree.Stmt:
     before = privates.before

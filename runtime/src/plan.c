@@ -9,6 +9,10 @@ enum {
     SCRATCH_WAVES = 4,       /* at most, since each team adds a partial result to combine */
     ASSUMED_TRIPS = 1024,    /* for an unknown count in a nest of several loops */
     TOLERATED_WASTE = 8,     /* a block stays wide while under one lane in this many is idle */
+    ASSUMED_ROW = 32,        /* inner iterations, where the data decides: such rows are short */
+    LONG_ROW_BATCHES = 16,   /* that each thread has before a row gets more than one warp */
+    SMALL_BLOCK = 128,       /* smaller blocks cannot fill a multiprocessor */
+    STACKED_WIDTH = 64,      /* of a block whose threads walk along z, so that it has several rows */
     SCRATCH_BUDGET = 256 << 20
 };
 
@@ -94,6 +98,8 @@ static size_t scratch_per_block(const struct omp2ptx_launch *launch, size_t thre
 static size_t team_limit(const struct request *request, size_t threads)
 {
     size_t limit = bounded(SIZE_MAX, request->caller->max_teams);
+    if (request->variant->shape == OMP2PTX_SHAPE_WAVE)
+        limit = smaller(limit, wave(request, threads));
     if (has_scratch(request->launch)) {
         limit = smaller(limit, SCRATCH_WAVES * wave(request, threads));
         limit = smaller(limit, SCRATCH_BUDGET / scratch_per_block(request->launch, threads));
@@ -135,10 +141,11 @@ static size_t choose_width(size_t threads, size_t lanes, size_t narrowest)
     return width;
 }
 
-static void split_block(size_t threads, unsigned dimensions, const size_t lanes[3],
+static void split_block(size_t threads, unsigned dimensions, bool stacked, const size_t lanes[3],
                         unsigned block[3])
 {
-    size_t x = dimensions > 1 ? choose_width(threads, lanes[0], WARP_SIZE) : threads;
+    size_t widest = stacked && threads % STACKED_WIDTH == 0 ? STACKED_WIDTH : threads;
+    size_t x = dimensions > 1 ? choose_width(widest, lanes[0], WARP_SIZE) : threads;
     size_t y = dimensions > 2 ? choose_width(threads / x, lanes[1], 1) : threads / x;
     while (threads / x / y > deepest_block)
         y *= 2;
@@ -180,7 +187,7 @@ static size_t shape_flat(const struct request *request, size_t threads, struct p
         }
         lanes[d] = at_least_one(divide_up(trips, at_least_one(variant->per_thread[d])));
     }
-    split_block(threads, dimensions, lanes, plan->block);
+    split_block(threads, dimensions, variant->per_thread[2] > 1, lanes, plan->block);
     for (int d = 0; d < 3; d++) {
         blocks[d] = smaller(divide_up(lanes[d], plan->block[d]), grid_limit[d]);
         useful *= blocks[d];
@@ -198,6 +205,55 @@ static size_t shape_flat(const struct request *request, size_t threads, struct p
         }
     }
     return known ? useful : 0;
+}
+
+/* Each of the three steps widens a row's group: until its accesses coalesce, while the row is
+ * long, and while the rows are too few to fill the device. */
+static size_t choose_lanes(const struct request *request, size_t rows, size_t most, bool alone)
+{
+    const struct omp2ptx_variant *variant = request->variant;
+    long trips = request->launch->trips[2];
+    size_t batch = at_least_one(variant->per_thread[0]), usual = smaller(variant->threads, most);
+    size_t lanes = alone ? WARP_SIZE : WARP_SIZE / at_least_one(variant->per_thread[1]);
+    size_t inner = trips >= 0 ? (size_t)trips : lanes < WARP_SIZE ? ASSUMED_ROW : ASSUMED_TRIPS;
+    size_t capacity = wave(request, usual) * usual;
+    while (lanes < (alone ? smaller(SMALL_BLOCK, most) : WARP_SIZE) && lanes * batch < inner)
+        lanes *= 2;
+    while (lanes < usual && lanes * batch * LONG_ROW_BATCHES < inner)
+        lanes *= 2;
+    while (lanes < most && 2 * lanes <= inner && rows <= capacity / (2 * lanes))
+        lanes *= 2;
+    return lanes;
+}
+
+static void shape_rows(const struct request *request, struct plan *plan)
+{
+    const struct omp2ptx_launch *launch = request->launch;
+    size_t allowed = bounded(request->kernel->max_threads, launch->thread_limit);
+    allowed = bounded(bounded(allowed, launch->num_threads), request->caller->teams_thread_limit);
+    size_t most = WARP_SIZE;
+    while (2 * most <= allowed)
+        most *= 2;
+
+    bool known = launch->trips[0] >= 0 && launch->trips[1] >= 0;
+    size_t rows = SIZE_MAX;
+    if (known && __builtin_mul_overflow(launch->trips[0], launch->trips[1], &rows))
+        rows = SIZE_MAX;
+    /* Where the number of teams is given, each block must be one team. */
+    bool alone = request->variant->dimensions < 2 || launch->num_teams > 0 ||
+                 request->caller->max_teams > 0;
+    size_t lanes = choose_lanes(request, bounded(rows, launch->num_teams), most, alone);
+    size_t threads = smaller(request->variant->threads, most);
+    threads = alone || lanes > WARP_SIZE ? lanes : threads;
+
+    size_t limit = smaller(team_limit(request, threads), grid_limit[0]);
+    if (!known)
+        limit = smaller(limit, UNKNOWN_TRIPS_WAVES * wave(request, threads));
+    size_t teams = smaller(at_least_one(divide_up(rows, threads / lanes)), limit);
+    plan->grid[0] = (unsigned)(launch->num_teams > 0 ? (size_t)launch->num_teams : teams);
+    plan->block[0] = (unsigned)lanes;
+    plan->block[1] = (unsigned)(threads / lanes);
+    plan->full_blocks = allowed >= WARP_SIZE && lanes > 1;
 }
 
 static size_t scratch_bytes(const struct omp2ptx_launch *launch, size_t teams, size_t threads)
@@ -237,15 +293,20 @@ struct plan plan_launch(const struct request *request)
 
     size_t threads = choose_threads(request), useful_blocks = 1;
     struct plan plan = {.grid = {1, 1, 1}, .block = {(unsigned)threads, 1, 1}};
-    if (request->variant->shape == OMP2PTX_SHAPE_FLAT)
+    unsigned shape = request->variant->shape;
+    if (shape == OMP2PTX_SHAPE_FLAT || shape == OMP2PTX_SHAPE_WAVE)
         useful_blocks = shape_flat(request, threads, &plan);
-    else if (request->variant->shape == OMP2PTX_SHAPE_LEAGUE)
+    else if (shape == OMP2PTX_SHAPE_LEAGUE)
         useful_blocks = shape_league(request, threads, &plan);
 
-    plan.full_blocks =
-        threads == request->variant->threads && useful_blocks >= wave(request, threads);
+    if (shape == OMP2PTX_SHAPE_ROWS)
+        shape_rows(request, &plan);
+    else
+        plan.full_blocks =
+            threads == request->variant->threads && useful_blocks >= wave(request, threads);
     if (has_scratch(launch))
         plan.scratch_bytes =
-            scratch_bytes(launch, (size_t)plan.grid[0] * plan.grid[1] * plan.grid[2], threads);
+            scratch_bytes(launch, (size_t)plan.grid[0] * plan.grid[1] * plan.grid[2],
+                          (size_t)plan.block[0] * plan.block[1] * plan.block[2]);
     return plan;
 }

@@ -3,6 +3,7 @@
 
 #include "memory.c"
 #include "team.c"
+#include "rows.c"
 #include "worksharing.c"
 #include "locks.c"
 #include "omp_api.c"

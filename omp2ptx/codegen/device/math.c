@@ -28,6 +28,13 @@
 #define UNARY(name) LIBDEVICE(name, SAME, X, (x))
 #define BINARY(name) LIBDEVICE(name, SAME, X_Y, (x, y))
 
+/* Under -ffast-math, the `float` function is the GPU's approximation. */
+#ifdef FAST_MATH
+#define HASTY(name) WRAP(name, SAME, X, (x), "__nv_" #name, "__nv_fast_" #name "f")
+#else
+#define HASTY(name) UNARY(name)
+#endif
+
 INSTRUCTION(fabs, "fabs", X, (x))
 INSTRUCTION(sqrt, "sqrt", X, (x))
 INSTRUCTION(floor, "floor", X, (x))
@@ -43,8 +50,8 @@ INSTRUCTION(fma, "fma", X_Y_Z, (x, y, z))
 
 UNARY(sin) UNARY(cos) UNARY(tan) UNARY(asin) UNARY(acos) UNARY(atan) UNARY(sinpi) UNARY(cospi)
 UNARY(sinh) UNARY(cosh) UNARY(tanh) UNARY(asinh) UNARY(acosh) UNARY(atanh)
-UNARY(exp) UNARY(exp2) UNARY(exp10) UNARY(expm1)
-UNARY(log) UNARY(log2) UNARY(log10) UNARY(log1p) UNARY(logb)
+HASTY(exp) UNARY(exp2) HASTY(exp10) UNARY(expm1)
+HASTY(log) HASTY(log2) HASTY(log10) UNARY(log1p) UNARY(logb)
 UNARY(cbrt) UNARY(rsqrt) UNARY(round) UNARY(erf) UNARY(erfc) UNARY(tgamma) UNARY(lgamma)
 UNARY(j0) UNARY(j1) UNARY(y0) UNARY(y1)
 BINARY(atan2) BINARY(hypot) BINARY(fmod) BINARY(remainder) BINARY(fdim) BINARY(nextafter)

@@ -35,6 +35,8 @@ void __omp2ptx_warp_barrier(unsigned mask) __asm__("llvm.nvvm.bar.warp.sync");
 void __omp2ptx_aligned_barrier(unsigned number) __asm__("llvm.nvvm.barrier.cta.sync.aligned.all");
 unsigned __omp2ptx_shuffle_down_word(unsigned mask, unsigned word, unsigned distance, unsigned clamp)
     __asm__("llvm.nvvm.shfl.sync.down.i32");
+unsigned __omp2ptx_shuffle_word(unsigned mask, unsigned word, unsigned lane, unsigned clamp)
+    __asm__("llvm.nvvm.shfl.sync.idx.i32");
 void __omp2ptx_sleep(unsigned nanoseconds) __asm__("ptx:nanosleep.u32 $0;");
 unsigned long __omp2ptx_nanoseconds(void) __asm__("ptx:mov.u64 $0, %globaltimer;");
 
