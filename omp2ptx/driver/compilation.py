@@ -42,6 +42,7 @@ class Compilation:
         if item not in self._sources:
             command = [*self.host.command, *self._flags(item)]
             self._sources[item] = preprocess(command, self._path(item))
+            self._sources[item].may_be_loaded = self.options.may_be_loaded
         return self._sources[item]
 
     def offloads(self, item: Input) -> bool:

@@ -35,6 +35,7 @@ class Source:
     text: str
     needs_translation: bool = True
     macros: dict[str, str] = field(default_factory=dict)  # the predefined ones that set layout
+    may_be_loaded: bool = False  # Python may call it, and then holds its maps against the arrays
 
     @cached_property
     def markers(self) -> list[Marker]:

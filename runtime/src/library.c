@@ -155,7 +155,10 @@ static void survey_job(void *argument)
     struct job *job = argument;
     current_site = job->construct->site;
     call_require_usable(job->construct->device);
-    survey_nest(job->construct, job->nest);
+    if (job->construct->device < 0)
+        sections_of_nest(job->construct, job->nest);
+    else
+        survey_nest(job->construct, job->nest);
 }
 
 static void survey(struct omp2ptx_construct *construct, struct omp2ptx_nest *nest)

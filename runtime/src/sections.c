@@ -1,6 +1,7 @@
 #include "sections.h"
 
 #include "call.h"
+#include "domain.h"
 #include "list.h"
 #include "loans.h"
 
@@ -85,5 +86,24 @@ void sections_check(struct omp2ptx_construct *construct)
             calls_visit(refuse_by_base, &section);
             calls_visit(refuse_by_start, &section);
         }
+    }
+}
+
+void sections_of_nest(struct omp2ptx_construct *construct, const struct omp2ptx_nest *nest)
+{
+    unsigned unsure = OMP2PTX_ACCESS_UNCERTAIN | OMP2PTX_ACCESS_ANYWHERE | OMP2PTX_ACCESS_RANGE;
+    for (unsigned i = 0; i < nest->access_count; i++) {
+        const struct omp2ptx_access *access = &nest->accesses[i];
+        if (access->flags & unsure)
+            continue;
+        const struct omp2ptx_array *array = &nest->arrays[access->array];
+        struct domain domain = {0};
+        domain_measure(&domain, access, nest->numbers);
+        if (!domain.empty)
+            *LIST_ADD(&construct->maps, struct omp2ptx_map) = (struct omp2ptx_map){
+                .name = access->text,
+                .begin = (void *)((uintptr_t)array->base + (uintptr_t)domain.first),
+                .size = (size_t)(domain.last - domain.first) + access->size,
+                .base = array->base};
     }
 }
