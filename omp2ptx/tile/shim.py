@@ -34,6 +34,8 @@ class Dispatcher:
         if any(Fact.DISJOINT in schedule.facts for schedule in self.schedules):
             checks.append(Check(Fact.DISJOINT, None, (), range(len(self.subject.nest.accesses))))
         survey = _Description(self.subject, writer).text(checks)
+        if writer.only_lists:
+            return members + survey
         *conditional, last = self.schedules
         choice = "".join(
             f"if ({_fits(schedule, writer)}) {{ {self._launch(schedule, writer)}}} else "

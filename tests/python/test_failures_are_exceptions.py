@@ -5,8 +5,8 @@ import pytest
 SCENARIOS = "failures"
 
 
-def test_an_array_shorter_than_its_section_is_named(play, accelerator):
-    play("short_arrays", accelerator)
+def test_an_array_shorter_than_its_section_is_named(play, device):
+    play("short_arrays", device)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from omp2ptx.diagnostics import CompileError
 from omp2ptx.frontend import operators, tree, types
@@ -22,6 +22,7 @@ _KINDS = {
     "target exit data": "EXIT_DATA",
     "target update": "UPDATE",
 }
+_HOST_WITH_MAPS = -2  # OMP2PTX_HOST_WITH_MAPS
 
 
 def site(host: HostDirective, name: str) -> str:
@@ -36,6 +37,7 @@ class ConstructWriter:
     host: HostDirective
     construct: tree.Construct
     names: dict[tree.Variable, str]
+    only_lists: bool = False  # a dispatcher is to survey its nest, and launch nothing
 
     def __post_init__(self) -> None:
         first = self.construct.leaves[0]
@@ -56,7 +58,8 @@ class ConstructWriter:
     def region(self, region: Region, fallback: str) -> str:
         on_device = region.dispatcher(self) if region.dispatcher else self.on_device(region)
         text = self._placed(f"{{ {self._opening(region.mappings)}{self._if_device(on_device)}")
-        text += f"else {{ {self._placed(self._run_now())}{fallback} }} }}"
+        on_host = self._placed(self._for_python(region) + self._run_now())
+        text += f"else {{ {on_host}{fallback} }} }}"
         reductions = [c.text for c in self.construct.clauses if c.name == "in_reduction"]
         task = self.pragma(f"task if(0) default(shared) {' '.join(reductions)}")
         return self._placed(task) + text if reductions else text
@@ -69,9 +72,8 @@ class ConstructWriter:
         if self.directive != "target update":
             mappings += storage_beside_members(mappings)
         on_device = self._if_device(self._maps(mappings, []) + self._run())
-        return self._placed(
-            f"{{ {self._opening(mappings)}{on_device}else {{ {self._run_now()}}} }}"
-        )
+        on_host = self._for_python() + self._run_now()
+        return self._placed(f"{{ {self._opening(mappings)}{on_device}else {{ {on_host}}} }}")
 
     def data(self) -> tuple[str, str, dict[tree.Variable, str]]:
         """The text before and after the statement, and the variables to replace in it."""
@@ -82,7 +84,7 @@ class ConstructWriter:
         mappings = explicit(construct)
         mappings += storage_beside_members(mappings)
         text = f"{{ {self._opening(mappings)}{self._if_device(self._maps(mappings, []))}"
-        text += f"{self._run_now()}struct omp2ptx_construct *{name}_open "
+        text += f"{self._for_python()}{self._run_now()}struct omp2ptx_construct *{name}_open "
         text += f"__attribute__((cleanup(__omp2ptx_leave_data))) = &{name};\n"
         shadows, replaced = "", {}
         for clause in construct.clauses:
@@ -105,6 +107,15 @@ class ConstructWriter:
 
     def _if_device(self, text: str) -> str:
         return f"if ({self.name}.device >= 0) {{\n{text}}}\n"
+
+    def _for_python(self, region: Region | None = None) -> str:
+        """Lists the sections on the host too, if a call from Python wants to check them."""
+        if not self.host.at.source.may_be_loaded:
+            return ""
+        text = self._maps(explicit(self.construct), [])
+        if region and region.dispatcher:
+            text += region.dispatcher(replace(self, only_lists=True))
+        return f"if ({self.name}.device == {_HOST_WITH_MAPS}) {{\n{text}}}\n"
 
     def _opening(self, mappings: list[Mapping]) -> str:
         """Declares the construct, and chooses its device."""
