@@ -19,14 +19,15 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from omp2ptx.runtime.ptx_devices import Device, DeviceError, Gpu, Simulator
+from omp2ptx.runtime.ptx_tensor_maps import TensorMap
 from omp2ptx.sim.declarations import kernel_signatures
 from omp2ptx.sim.syntax import PtxError, Variable
 from omp2ptx.sim.tokens import Tokens
 
-__all__ = ["DeviceError", "Module", "load"]
+__all__ = ["DeviceError", "Module", "TensorMap", "load"]
 
 Array = np.ndarray[Any, Any]
-Argument = Array | np.generic | int | float | bytes
+Argument = Array | TensorMap | np.generic | int | float | bytes
 Extent = int | Sequence[int]
 
 _FLOAT_FORMATS = {2: "<e", 4: "<f", 8: "<d"}
@@ -80,7 +81,8 @@ class Module:
         """Runs a kernel to its end.
 
         An array is copied to the device, and back unless it is read-only. A Python number is
-        converted to its parameter's type. A NumPy scalar or `bytes` is passed as it is.
+        converted to its parameter's type. A NumPy scalar or `bytes` is passed as it is. A
+        TensorMap's array is copied as any other, and its map is passed.
         """
         if not self._finalizer.alive:
             raise ValueError("the module is closed")
@@ -98,6 +100,9 @@ class Module:
             for parameter, argument in zip(parameters, arguments, strict=True):
                 if isinstance(argument, np.ndarray):
                     argument = np.uint64(self._place(argument, parameter.name, copies, stack))
+                elif isinstance(argument, TensorMap):
+                    address = self._place(argument.array, parameter.name, copies, stack)
+                    argument = argument.encode(self._device, address)
                 buffers.append(ctypes.create_string_buffer(_encode(argument, parameter)))
             pointers = (ctypes.c_void_p * len(buffers))(*map(ctypes.addressof, buffers))
             self._device.run(kernel, shape, shared_bytes, ctypes.addressof(pointers))

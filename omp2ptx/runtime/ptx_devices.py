@@ -27,6 +27,9 @@ class Device(Protocol):
     def free(self, address: int) -> None: ...
     def upload(self, address: int, host: int, size: int) -> None: ...
     def download(self, host: int, address: int, size: int) -> None: ...
+    def encode_tensor_map(self, *arguments: object) -> None:
+        """Calls cuTensorMapEncodeTiled with arguments for ctypes."""
+
     def run(self, kernel: str, shape: Sequence[int], shared_bytes: int, parameters: int) -> None:
         """`shape` is the grid and then the block; `parameters` is the address of a `void *[]`."""
 
@@ -77,6 +80,9 @@ class Simulator:
 
     def download(self, host: int, address: int, size: int) -> None:
         self._call("cuMemcpyDtoHAsync_v2", c_void_p(host), c_uint64(address), c_size_t(size), None)
+
+    def encode_tensor_map(self, *arguments: object) -> None:
+        self._call("cuTensorMapEncodeTiled", *arguments)
 
     def run(self, kernel: str, shape: Sequence[int], shared_bytes: int, parameters: int) -> None:
         function = c_void_p()
@@ -145,6 +151,14 @@ class Gpu:
 
     def download(self, host: int, address: int, size: int) -> None:
         self._call("cuMemcpyDtoH", host, address, size)
+
+    def encode_tensor_map(self, *arguments: object) -> None:
+        self._check(*self._driver.cuCtxPushCurrent(self._context))
+        try:
+            status = ctypes.CDLL("libcuda.so.1").cuTensorMapEncodeTiled(*arguments)
+        finally:
+            self._driver.cuCtxPopCurrent()
+        self._check(self._driver.CUresult(status))
 
     def run(self, kernel: str, shape: Sequence[int], shared_bytes: int, parameters: int) -> None:
         function = self._call("cuModuleGetFunction", self._module, kernel.encode())

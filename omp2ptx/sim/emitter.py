@@ -72,6 +72,8 @@ class Emitter(Builder):
         self.kernel_parameters: dict[Variable, int] = {}
         self.float_registers: dict[Register, str] = {}  # how a trace shows untyped values
         self.guesses: list[tuple[Operand, Operand]] = []  # see flow.first_guesses
+        self.accumulators: set[Register] = set()  # see flow.accumulators; empty unless checked
+        self.passes_accumulators = False  # whether this instruction may read those in flight
         self._current: tuple[Instruction, int] | None = None
         self._site: Site | None = None
 
@@ -94,6 +96,8 @@ class Emitter(Builder):
     def read(self, operand: Operand, type: str) -> Value:
         width = WIDTHS[type]
         if isinstance(operand, Register):
+            if operand in self.accumulators and not self.passes_accumulators:
+                self._require_landed(operand)
             return self.resize(self.get(operand, operand.width), width)
         if isinstance(operand, Immediate):
             return literal(bits_of(operand, type), width)
@@ -107,6 +111,18 @@ class Emitter(Builder):
             return self.invert(self.read(operand.items[0], type))
         part = _part_type(operand, width)
         return self.concatenate([self.read(item, part) for item in operand.items])
+
+    def group_of(self, operand: Operand) -> Value:
+        """The group of the wgmma whose result a register holds; 0 if it holds something else."""
+        return self.get((operand, "group"), 64) if operand in self.accumulators else literal(0, 64)
+
+    def set_group(self, operand: Operand, group: Value) -> None:
+        if operand in self.accumulators:
+            self.set((operand, "group"), group)
+
+    def _require_landed(self, register: Register) -> None:
+        with self.when(self.compare("ugt", self.group_of(register), self.view("products_done"))):
+            self.call_at("sim_early_accumulator")
 
     def _named_value(self, name: str) -> Value:
         if not name.startswith("%"):
@@ -134,6 +150,8 @@ class Emitter(Builder):
         if isinstance(operand, Register):
             signed = type[0] == "s"
             self.set(operand, self.resize(value, operand.width, signed))
+            if not self.passes_accumulators:
+                self.set_group(operand, literal(0, 64))
             if self.checked:
                 dark = shadow.resized(self, dark, operand.width, signed)
                 self.set((operand, "mask"), dark.mask)
@@ -187,12 +205,17 @@ class Emitter(Builder):
             raise PtxError(f"'{variable.name}' is not defined")
         self.uses.add(variable)
         number = self.translation.variable_numbers[variable]
-        return self.load(self.view_pointer("symbols"), 8 * number, 64)
+        address = self.load(self.view_pointer("symbols"), 8 * number, 64)
+        if variable.space == "shared":
+            return self.apply("add", address, self.view("shared_base"))
+        return address
 
     def window(self, space: str) -> Value:
         """What to add to an address in `space` to make it generic."""
         if space == "param" and not self.function.is_kernel:
             space = "local"
+        if space == "cluster":
+            space = "shared"
         has_window = space in ("shared", "local", "param")
         return self.view(f"{space}_window") if has_window else literal(0, 64)
 

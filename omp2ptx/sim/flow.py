@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from omp2ptx.sim.syntax import Instruction, Name, Operand, PtxError, Register
+from omp2ptx.sim.syntax import Group, Instruction, Name, Operand, PtxError, Register
 
 _ENDINGS = ("bra", "brx", "ret", "exit", "trap")
 
@@ -41,6 +41,32 @@ def first_guesses(body: list[Instruction]) -> list[tuple[Operand, Operand]]:
                 pending += sources.get(register, [])
                 guesses.append((address, register))
     return guesses
+
+
+def is_copy(instruction: Instruction) -> bool:
+    operands = instruction.operands
+    return instruction.opcode == "mov" and all(isinstance(each, Register) for each in operands)
+
+
+def accumulators(body: list[Instruction]) -> set[Register]:
+    """The registers that a wgmma writes, and those that they are copied to.
+
+    LLVM copies them about while they are in flight, and ptxas gives both names one register.
+    """
+    pending: list[Operand] = []
+    for each in body:
+        if each.opcode == "wgmma" and each.operands and isinstance(each.operands[0], Group):
+            pending += each.operands[0].items
+    copies: dict[Operand, list[Operand]] = {}
+    for each in filter(is_copy, body if pending else ()):
+        for source in each.operands[1:]:
+            copies.setdefault(source, []).append(each.operands[0])
+    found: set[Register] = set()
+    while pending:
+        if isinstance(register := pending.pop(), Register) and register not in found:
+            found.add(register)
+            pending += copies.get(register, [])
+    return found
 
 
 def reconvergence_order(body: list[Instruction]) -> list[int]:

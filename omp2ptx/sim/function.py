@@ -4,8 +4,15 @@ from __future__ import annotations
 
 from omp2ptx.sim.builder import Value, literal
 from omp2ptx.sim.emitter import FLOATS, Emitter, Translation
-from omp2ptx.sim.flow import branch_targets, first_guesses, reconvergence_order
+from omp2ptx.sim.flow import (
+    accumulators,
+    branch_targets,
+    first_guesses,
+    is_copy,
+    reconvergence_order,
+)
 from omp2ptx.sim.instructions import find_model
+from omp2ptx.sim.instructions.model import Model
 from omp2ptx.sim.interface import CONSTANTS
 from omp2ptx.sim.syntax import Function, Instruction, PtxError, Register, lay_out
 
@@ -25,6 +32,8 @@ def translate_function(translation: Translation, function: Function) -> str:
     order = reconvergence_order(body) if needs_order else range(len(body))
     first_order = translation.function_numbers[function] << 20 & 0x7FFFFFFF
     code.guesses = first_guesses(body)
+    if translation.checked:
+        code.accumulators = accumulators(body)
     if translation.stepped:
         code.float_registers = _float_registers(body)
 
@@ -80,19 +89,28 @@ def _spend_fuel(code: Emitter) -> None:
 
 def _translate_instruction(code: Emitter, instruction: Instruction) -> None:
     model = find_model(instruction)
+    model.require_target(code.translation.module, instruction)
     guard = code.read(instruction.guard, "pred") if instruction.guard else None
     if code.translation.stepped:
         code.site.flags |= CONSTANTS["SITE_BRANCH"] * (instruction.opcode in ("bra", "brx"))
         code.call_at("sim_step", guard or literal(1, 1))
     if guard is None or instruction.guard is None:
-        model.translate(code, instruction)
+        _run_model(code, model, instruction)
         return
     code.require_defined(code.shadow_of(instruction.guard, "pred"), "branch")
     if instruction.opcode == "bra":
         code.branch_if(guard, f"at{branch_targets(instruction)[0]}")
     else:
         with code.when(guard):
-            model.translate(code, instruction)
+            _run_model(code, model, instruction)
+
+
+def _run_model(code: Emitter, model: Model, instruction: Instruction) -> None:
+    copies = bool(code.accumulators) and is_copy(instruction)
+    code.passes_accumulators = copies or instruction.opcode == "wgmma"
+    model.translate(code, instruction)
+    if copies:
+        code.set_group(instruction.operands[0], code.group_of(instruction.operands[1]))
 
 
 def _float_registers(body: list[Instruction]) -> dict[Register, str]:

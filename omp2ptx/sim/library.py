@@ -23,6 +23,7 @@ _FLAGS = ("-std=gnu11", "-D_GNU_SOURCE", "-fPIC", "-fvisibility=hidden", "-ffp-c
 _OPTIMISED_UNITS = {
     "running": "access atomic barrier block fiber floating integer scheduler thread warp",
     "watching": "clock ordering races statistics table undefined",
+    "multiplying": "bulk copy flight matrix mma tensor_memory tensor_product wgmma",
 }
 
 

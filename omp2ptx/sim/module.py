@@ -30,6 +30,13 @@ def translate(ptx: bytes, *, checked: bool = False, stepped: bool = False) -> st
     return "\n".join([*declarations, *functions, *_Tables(translation).define(ptx)])
 
 
+def _three_axes(kernel: Function, directive: str) -> list[int]:
+    sizes = kernel.tuning.get(directive)
+    if sizes and min(sizes) < 1:
+        raise PtxError(f"the sizes in '.{directive}' must be positive", kernel.line)
+    return [*sizes, 1, 1][:3] if sizes else [0, 0, 0]
+
+
 class _Tables:
     def __init__(self, translation: Translation) -> None:
         self.translation = translation
@@ -83,8 +90,9 @@ class _Tables:
 
     def _kernel(self, kernel: Function) -> list[Field]:
         translation = self.translation
-        if unmodelled := _CLUSTER_DIRECTIVES.intersection(kernel.tuning):
-            raise PtxError(f"the simulator does not model '.{min(unmodelled)}'", kernel.line)
+        clustering = _CLUSTER_DIRECTIVES.intersection(kernel.tuning)
+        if clustering and translation.module.capability < 90:
+            raise PtxError(f"'.{min(clustering)}' needs .target sm_90", kernel.line)
         offsets, size = lay_out(kernel.parameters)
         if size > _MAX_PARAMETER_BYTES:
             raise PtxError(f"a kernel's parameters have at most {_MAX_PARAMETER_BYTES} bytes")
@@ -96,7 +104,10 @@ class _Tables:
             self._words(word for each, offset in offsets.items() for word in (offset, each.size)),
             self._words([*self._shared_variables(kernel), -1]),
             prod(kernel.tuning.get("maxntid") or required or [0]),
-            *([*required, 1, 1][:3] if required else [0, 0, 0]),
+            *_three_axes(kernel, "reqntid"),
+            *_three_axes(kernel, "reqnctapercluster"),
+            int("explicitcluster" in kernel.tuning),
+            max(kernel.tuning.get("maxnreg") or [0]),
         ]
 
     def _shared_variables(self, kernel: Function) -> list[int]:

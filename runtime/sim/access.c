@@ -41,11 +41,12 @@ static inline bool try_resolve(struct thread *thread, word address, word size, s
     struct launch *launch = thread->launch;
     word offset, end;
     place->allocation = NULL;
+    place->block = NULL;
     switch (address >> TAG_SHIFT) {
     case TAG_SHARED:
-        offset = address - thread->view[VIEW_SHARED_WINDOW];
+        place->block = shared_owner(thread, address, &offset);
         place->space = SPACE_SHARED;
-        place->storage = storage_at(&thread->block->shared, offset);
+        place->storage = storage_at(&place->block->shared, offset);
         word begin = find_shared(launch, offset, &end)->begin;
         return within(offset, size, begin, end);
     case TAG_LOCAL:
@@ -78,6 +79,7 @@ static const unsigned char reachable[] = {
     [SPACE_GENERIC] = 0xff,           [SPACE_GLOBAL] = 1 << SPACE_GLOBAL | 1 << SPACE_CONST,
     [SPACE_CONST] = 1 << SPACE_CONST, [SPACE_SHARED] = 1 << SPACE_SHARED,
     [SPACE_LOCAL] = 1 << SPACE_LOCAL, [SPACE_PARAM] = 1 << SPACE_PARAM | 1 << SPACE_LOCAL,
+    [SPACE_CLUSTER] = 1 << SPACE_SHARED,
 };
 
 static const unsigned char permitted[] = {
@@ -98,15 +100,23 @@ static bool try_resolve_any_byte(struct thread *thread, word address, word size,
     return false;
 }
 
-struct place resolve(SIM_AT, word address, word size, enum access access)
+struct place resolve_in(SIM_AT, unsigned space, word address, word size, enum access access)
 {
     struct place place;
     if (!try_resolve(thread, address, size, &place) &&
         !(site->flags & SITE_WIDENED && try_resolve_any_byte(thread, address, size, &place)))
         fail_out_of_bounds(thread, site, address, size, access);
-    if (!((reachable[site->space] & permitted[access]) >> place.space & 1))
+    if (!((reachable[space] & permitted[access]) >> place.space & 1))
         fail_wrong_space(thread, site, address, place.space, access);
+    if (place.block && place.block != thread->block &&
+        (space == SPACE_SHARED || !place.block->live))
+        fail_at_peer(thread, site, place.block, space);
     return place;
+}
+
+struct place resolve(SIM_AT, word address, word size, enum access access)
+{
+    return resolve_in(thread, site, site->space, address, size, access);
 }
 
 /* A vector load may be marked as ignoring some bytes; only the others need to exist. */
@@ -126,7 +136,7 @@ static void *read_with_gaps(SIM_AT, word address)
     return bytes;
 }
 
-__attribute__((noinline)) static void *read_slowly(SIM_AT, word address)
+__attribute__((noinline)) static void *read_slowly(SIM_AT, word address, bool has_gaps)
 {
     if (thread->step)
         thread->step->address = address;
@@ -134,7 +144,7 @@ __attribute__((noinline)) static void *read_slowly(SIM_AT, word address)
         clear_loaded_shadow(thread);
     if (address & (site->size - 1))
         fail_misaligned(thread, site, address, READ);
-    if (site->detail)
+    if (has_gaps)
         return read_with_gaps(thread, site, address);
     struct place place = resolve(thread, site, address, site->size, READ);
     if (site->flags & SITE_STRONG)
@@ -180,7 +190,12 @@ static inline void *find_quickly(SIM_AT, word address, enum access access)
 void *sim_read(SIM_AT, word address)
 {
     void *bytes = find_quickly(thread, site, address, READ);
-    return bytes ? bytes : read_slowly(thread, site, address);
+    return bytes ? bytes : read_slowly(thread, site, address, site->detail);
+}
+
+const void *read_whole(SIM_AT, word address)
+{
+    return read_slowly(thread, site, address, false);
 }
 
 void *sim_write(SIM_AT, word address)
@@ -189,10 +204,13 @@ void *sim_write(SIM_AT, word address)
     return bytes ? bytes : write_slowly(thread, site, address);
 }
 
-word sim_space(word address)
+word sim_space(struct thread *thread, word address)
 {
+    word offset;
     switch (address >> TAG_SHIFT) {
-    case TAG_SHARED: return SPACE_SHARED;
+    case TAG_SHARED:
+        return shared_owner(thread, address, &offset) == thread->block ? SPACE_SHARED
+                                                                       : SPACE_CLUSTER;
     case TAG_LOCAL: return SPACE_LOCAL;
     case TAG_PARAM: return SPACE_PARAM;
     default: return slot_of(address)->kind == CONSTANT ? SPACE_CONST : SPACE_GLOBAL;

@@ -102,3 +102,10 @@ void sim_fence(SIM_AT)
     if (thread->launch->checked)
         order_fence(thread, site);
 }
+
+void sim_proxy_fence(SIM_AT, word spaces)
+{
+    (void)site;
+    if (thread->launch->checked)
+        order_proxy_fence(thread, spaces);
+}

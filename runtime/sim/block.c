@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "checks.h"
+#include "flight.h"
 
 static struct block *create_block(struct launch *launch)
 {
@@ -39,12 +39,22 @@ static struct block *create_block(struct launch *launch)
     return block;
 }
 
+static void position_block(const struct launch *launch, struct block *block, uint64_t cluster)
+{
+    unsigned rank = block->rank, *at = block->position;
+    for (int axis = 0; axis < 3; axis++) {
+        unsigned across = launch->cluster_shape[axis], clusters = launch->grid[axis] / across;
+        at[axis] = cluster % clusters * across + rank % across;
+        cluster /= clusters;
+        rank /= across;
+    }
+    block->index = ((uint64_t)at[2] * launch->grid[1] + at[1]) * launch->grid[0] + at[0];
+}
+
 static void start_block(struct launch *launch, struct block *block)
 {
-    uint64_t index = block->index = launch->next_block++;
-    block->position[0] = index % launch->grid[0];
-    block->position[1] = index / launch->grid[0] % launch->grid[1];
-    block->position[2] = index / launch->grid[0] / launch->grid[1];
+    uint64_t cluster = launch->next_block++ / launch->cluster_size;
+    position_block(launch, block, cluster);
     block->live = launch->thread_count;
     memset(block->shared.bytes, POISON, launch->shared_bytes);
     if (launch->checked) {
@@ -53,23 +63,25 @@ static void start_block(struct launch *launch, struct block *block)
     }
     for (unsigned i = 0; i < launch->warp_count; i++)
         block->warps[i].live = block->warps[i].ready = block->warps[i].all;
-    /* Windows differ, so that a pointer into another team's memory is seen for what it is. */
-    word serial = index % (1 << (TAG_SHIFT - WINDOW_SHIFT - 1)) + 1;
+    /* Windows differ, so that a pointer into another cluster's memory is seen for what it is. */
+    word serial = cluster % (1 << (TAG_SHIFT - WINDOW_SHIFT - 1)) + 1;
     for (unsigned i = 0; i < launch->thread_count; i++) {
         word *view = block->threads[i].view;
         view[VIEW_SHARED_WINDOW] = (word)TAG_SHARED << TAG_SHIFT | serial << WINDOW_SHIFT;
+        view[VIEW_SHARED_BASE] = (word)block->rank << RANK_SHIFT;
         view[VIEW_LOCAL_TOP] = LOCAL_START;
         view[VIEW_CALLER] = 0;
     }
 }
 
-void admit_block(struct launch *launch)
+static struct block *admit_block(struct launch *launch, unsigned rank)
 {
     struct block *block = launch->spare;
     if (block)
         launch->spare = block->next;
     else
         block = create_block(launch);
+    block->rank = rank;
     start_block(launch, block);
     struct block **link = &launch->resident;
     while (*link)
@@ -77,11 +89,28 @@ void admit_block(struct launch *launch)
     *link = block;
     block->next = NULL;
     launch->resident_count++;
+    return block;
+}
+
+void admit_cluster(struct launch *launch)
+{
+    struct cluster *cluster = NULL;
+    for (unsigned rank = 0; rank < launch->cluster_size; rank++) {
+        struct block *block = admit_block(launch, rank);
+        block->cluster = cluster = rank ? cluster : &block->own_cluster;
+        cluster->blocks[rank] = block;
+    }
+    cluster->live = cluster->missing = launch->cluster_size * launch->thread_count;
+    cluster->phase = 0;
 }
 
 void retire_block(struct launch *launch, struct block **link)
 {
     struct block *block = *link;
+    if (block->engines)
+        free_engines(block);
+    clock_assign(&block->own_cluster.gathered, NULL);
+    clock_assign(&block->own_cluster.passed, NULL);
     for (unsigned i = 0; launch->checked && i < launch->thread_count; i++)
         forget_clocks(&block->threads[i].clocks);
     for (unsigned i = 0; i < BARRIER_COUNT; i++) {

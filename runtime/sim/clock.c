@@ -55,7 +55,8 @@ uint32_t clock_time(const struct clock *clock, unsigned height, uint64_t key)
     return clock ? clock->times[digit(key, 1)] : 0;
 }
 
-void clock_raise(struct clock **clock, unsigned height, uint64_t key, uint32_t time)
+/* The top node, copied first if others share it. */
+static struct clock *own_node(struct clock **clock, bool is_leaf)
 {
     struct clock *node = *clock;
     if (!node || node->references > 1) {
@@ -63,12 +64,18 @@ void clock_raise(struct clock **clock, unsigned height, uint64_t key, uint32_t t
         if (node)
             *copy = *node;
         copy->references = 1;
-        copy->is_leaf = height == 1;
+        copy->is_leaf = is_leaf;
         for (unsigned i = 0; !copy->is_leaf && i < FAN_OUT; i++)
             hold(copy->children[i]);
         drop(node);
         *clock = node = copy;
     }
+    return node;
+}
+
+void clock_raise(struct clock **clock, unsigned height, uint64_t key, uint32_t time)
+{
+    struct clock *node = own_node(clock, height == 1);
     if (height > 1)
         clock_raise(&node->children[digit(key, height)], height - 1, key, time);
     else if (node->times[digit(key, 1)] < time)
@@ -104,4 +111,10 @@ void clock_join(struct clock **clock, struct clock *other)
     struct clock *result = joined(*clock, other);
     drop(*clock);
     *clock = result;
+}
+
+void clock_mirror(struct clock **clock, unsigned digit)
+{
+    struct clock *node = own_node(clock, false);
+    clock_join(&node->children[digit], node->children[0]);
 }

@@ -34,6 +34,8 @@ static word last_polled(const struct thread *thread)
 
 static bool stand_together(const struct thread *a, const struct thread *b)
 {
+    if (a->awaited_at != b->awaited_at)
+        return false;
     if (a->waiting != b->waiting || a->waiting == EXITED)
         return a->waiting == b->waiting;
     const struct site *here = located(a, a->site), *there = located(b, b->site);
@@ -53,8 +55,11 @@ static void add_group(struct text *report, const struct thread *thread, unsigned
         text_add(report, " %s already finished", count > 1 ? "have" : "has");
         return;
     }
-    text_add(report, " wait%s %s, at ", count > 1 ? "" : "s", activities[thread->waiting]);
+    text_add(report, " wait%s %s%s, at ", count > 1 ? "" : "s", thread->awaited ? "for " : "",
+             thread->awaited ? thread->awaited : activities[thread->waiting]);
     add_location(report, located(thread, thread->site));
+    if (thread->awaited_at)
+        add_mbarrier_note(report, thread, thread->awaited_at);
 }
 
 /* Says where the threads of a block are, a line for each place. */
@@ -91,18 +96,33 @@ void report_stuck_block(struct launch *launch, struct block *block)
     fail_launch(launch, CUDA_ERROR_LAUNCH_FAILED, &report);
 }
 
-static void report_deadlock(struct launch *launch, const struct thread *thread)
+static struct text begin_deadlock(const struct thread *thread)
 {
     word address = last_polled(thread);
-    struct text report = address ? begin_report(thread, thread->site,
-                                                "deadlock: this loop waits for a change to %s, "
-                                                "and no thread can make one",
-                                                find_object(thread, address).title)
-                                 : begin_report(thread, thread->site,
-                                                "deadlock: this loop never ends, and no other "
-                                                "thread can run");
+    if (thread->awaited)
+        return begin_report(thread, thread->site, "deadlock: this wait for %s can never end",
+                            thread->awaited);
+    if (address)
+        return begin_report(
+            thread, thread->site,
+            "deadlock: this loop waits for a change to %s, and no thread can make one",
+            find_object(thread, address).title);
+    return begin_report(thread, thread->site,
+                        "deadlock: this loop never ends, and no other thread can run");
+}
+
+static void report_deadlock(struct launch *launch, const struct thread *thread)
+{
+    struct text report = begin_deadlock(thread);
     add_groups(&report, launch, thread->block);
-    if (launch->next_block < launch->block_count)
+    for (unsigned rank = 0; rank < launch->cluster_size; rank++) {
+        const struct block *peer = thread->block->cluster->blocks[rank];
+        if (peer != thread->block) {
+            add_note(&report, "in team %lu, of the same cluster:", peer->index);
+            add_groups(&report, launch, peer);
+        }
+    }
+    if (launch->next_block < launch->block_count && !thread->awaited)
         add_note(&report,
                  "%lu of the %lu teams cannot start until others finish, so teams must not "
                  "wait for each other",
@@ -122,8 +142,9 @@ void check_for_deadlock(struct launch *launch)
             if (!thread->watch.cyclic || thread->watch.progress != launch->progress)
                 return;
             first = first ? first : thread;
-            beyond_help &=
-                thread->poll_count == 1 && last_polled(thread) >> TAG_SHIFT == TAG_SHARED;
+            beyond_help &= thread->awaited ? !thread->poll_count
+                                           : thread->poll_count == 1 &&
+                                                 last_polled(thread) >> TAG_SHIFT == TAG_SHARED;
         }
     unsigned long activity = __atomic_load_n(&device_activity, __ATOMIC_RELAXED);
     if (!launch->stalled_since || activity != launch->activity_seen) {

@@ -34,9 +34,10 @@ struct object find_object(const struct thread *thread, word address)
         if (allocation->kind == ALLOCATED_BY_KERNEL)
             object.title = "memory from malloc";
     } else if (address >> TAG_SHIFT == TAG_SHARED) {
-        word window = thread->view[VIEW_SHARED_WINDOW], end;
-        const struct shared_variable *variable =
-            find_shared(thread->launch, address - window, &end);
+        word offset, end;
+        shared_owner(thread, address, &offset);
+        word window = address - offset;
+        const struct shared_variable *variable = find_shared(thread->launch, offset, &end);
         object.name = intern(variable->name);
         object.begin = window + variable->begin;
         object.end = window + end;
@@ -48,6 +49,8 @@ struct object find_object(const struct thread *thread, word address)
         object.title = "the kernel's parameters";
         object.begin = thread->view[VIEW_PARAM_WINDOW];
         object.end = object.begin + thread->launch->parameter_bytes;
+    } else if (address >> TAG_SHIFT == TAG_TENSOR) {
+        object.title = "tensor memory";
     } else if (is_host_address(address)) {
         object.title = "host memory";
     }
@@ -142,4 +145,27 @@ void fail_wrong_space(SIM_AT, word address, unsigned space, enum access access)
                                       access_names[access], find_object(thread, address).title,
                                       space_names[space], site_text(site, site->text));
     fail_thread(thread, CUDA_ERROR_ILLEGAL_ADDRESS, &report);
+}
+
+void fail_at_peer(SIM_AT, const struct block *peer, unsigned space)
+{
+    if (space == SPACE_SHARED)
+        fail_at(thread, site,
+                "this needs an address in the team's own shared memory, but has one in team %lu's",
+                peer->index);
+    struct text report = begin_report(
+        thread, site, "this touches the shared memory of team %lu, which has exited", peer->index);
+    add_note(&report, "the teams of a cluster can meet at `barrier.cluster` before they exit");
+    fail_thread(thread, CUDA_ERROR_ILLEGAL_ADDRESS, &report);
+}
+
+void require_aligned(SIM_AT, const char *what, word address, unsigned alignment)
+{
+    if (address % alignment == 0)
+        return;
+    struct text report = begin_report(thread, site, "misaligned %s in %s", what,
+                                      find_object(thread, address).title);
+    add_note(&report, "the address is %lu more than a multiple of %u", address % alignment,
+             alignment);
+    fail_thread(thread, SIM_ERROR_MISALIGNED_ADDRESS, &report);
 }

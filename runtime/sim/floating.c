@@ -67,7 +67,7 @@ static word flush(unsigned type, word bits)
     return magnitude >> formats[type].fraction_bits ? bits : bits - magnitude;
 }
 
-static double widen(unsigned type, word bits, bool flushing)
+double widen(unsigned type, word bits, bool flushing)
 {
     if (flushing)
         bits = flush(type, bits);

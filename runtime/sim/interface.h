@@ -21,15 +21,25 @@ enum {
     VIEW_PARAM_WINDOW,
     VIEW_LOCAL_TOP, /* end of the local memory in use */
     VIEW_CALLER,    /* the last call site that has a source line */
+    VIEW_SHARED_BASE,   /* what the block's rank in its cluster adds to shared addresses */
+    VIEW_PRODUCTS_DONE, /* the last group of wgmma that the thread has waited for */
     VIEW_ORIGIN,    /* where the undefined bits of the value loaded or stored came from */
     VIEW_UNDEFINED, /* those bits: four words */
-    VIEW_WORDS = 13
+    VIEW_WORDS = 15
 };
 
-enum { SPACE_GENERIC, SPACE_GLOBAL, SPACE_CONST, SPACE_SHARED, SPACE_LOCAL, SPACE_PARAM };
+/* An instruction that names SPACE_CLUSTER may reach the shared memory of other blocks. */
+enum {
+    SPACE_GENERIC, SPACE_GLOBAL, SPACE_CONST, SPACE_SHARED, SPACE_LOCAL, SPACE_PARAM,
+    SPACE_CLUSTER, SPACE_TENSOR
+};
+
+/* As on a GPU, a shared address holds its block's rank in the cluster, from this bit up. */
+enum { RANK_SHIFT = 24 };
 
 /* The top byte of a generic address that is not in global memory. */
 enum { TAG_SHIFT = 56, TAG_SHARED = 0x51, TAG_LOCAL = 0x52, TAG_PARAM = 0x53, TAG_FUNCTION = 0x54 };
+enum { TAG_TENSOR = 0x55 };
 enum { FUNCTION_STRIDE = 16 };
 
 enum {
@@ -91,6 +101,9 @@ struct kernel_entry {
     const int64_t *shared;     /* the shared variables that it can reach */
     word max_threads;          /* 0: no bound */
     word required[3];          /* 0: any block */
+    word cluster[3];           /* 0: no clusters */
+    word needs_cluster;
+    word max_registers; /* 0: no bound */
 };
 
 /* The one symbol that a translation exports, as `sim_module`. */
@@ -149,13 +162,51 @@ enum {
     SPECIAL_LANEID, SPECIAL_WARPID, SPECIAL_NWARPID, SPECIAL_SMID, SPECIAL_NSMID, SPECIAL_GRIDID,
     SPECIAL_LANEMASK_EQ, SPECIAL_LANEMASK_LE, SPECIAL_LANEMASK_LT, SPECIAL_LANEMASK_GE,
     SPECIAL_LANEMASK_GT, SPECIAL_CLOCK, SPECIAL_CLOCK64, SPECIAL_GLOBALTIMER,
-    SPECIAL_DYNAMIC_SMEM_SIZE
+    SPECIAL_DYNAMIC_SMEM_SIZE,
+    SPECIAL_CLUSTER_CTAID_X, SPECIAL_CLUSTER_CTAID_Y, SPECIAL_CLUSTER_CTAID_Z,
+    SPECIAL_CLUSTER_NCTAID_X, SPECIAL_CLUSTER_NCTAID_Y, SPECIAL_CLUSTER_NCTAID_Z,
+    SPECIAL_CLUSTERID_X, SPECIAL_CLUSTERID_Y, SPECIAL_CLUSTERID_Z,
+    SPECIAL_NCLUSTERID_X, SPECIAL_NCLUSTERID_Y, SPECIAL_NCLUSTERID_Z,
+    SPECIAL_CLUSTER_CTARANK, SPECIAL_CLUSTER_NCTARANK, SPECIAL_IS_EXPLICIT_CLUSTER
 };
 
 /* An origin is the number of a read of unwritten memory, with these flags; 0 if all is defined. */
 enum { ORIGIN_UNTOUCHED = 0x20000000, ORIGIN_COMPUTED = 0x40000000 };
 enum { DECIDES_BRANCH, DECIDES_ADDRESS };
 enum { RULE_AND, RULE_OR, RULE_ADD, RULE_SUB, RULE_EQUAL, RULE_ORDER };
+
+/* Operations that outlast the instruction that starts them. A bulk store reads as
+ * FLIGHT_BULK_STORE, and later writes as FLIGHT_BULK_WRITE. A signal is an arrival that waits for
+ * other flights. */
+enum {
+    FLIGHT_NONE, FLIGHT_COPY, FLIGHT_BULK_LOAD, FLIGHT_BULK_STORE, FLIGHT_BULK_WRITE,
+    FLIGHT_WARPGROUP_PRODUCT, FLIGHT_TENSOR_PRODUCT, FLIGHT_TENSOR_LOAD, FLIGHT_TENSOR_STORE,
+    FLIGHT_SIGNAL, FLIGHT_KINDS
+};
+
+/* The `detail` of a bulk copy is its rank, or 0 if it has no tensor map, with these flags. The
+ * tcgen05 instructions have them too. */
+enum { DETAIL_MULTICAST = 0x10000, DETAIL_PAIRED = 0x20000 };
+enum { PROXY_SHARED = 1, PROXY_GLOBAL = 2 };
+
+/* The `detail` of a matrix product is a mode whose operation is k, whose types are those of A and
+ * B, and which holds m (for mma) or n (for wgmma) in eights from SHIFT_EXTENT up. */
+enum { SHIFT_EXTENT = 16, EXTENT_MASK = 63 };
+enum {
+    PRODUCT_A_IN_REGISTERS = 0x400000,
+    PRODUCT_TRANSPOSE_A = 0x800000,
+    PRODUCT_TRANSPOSE_B = 0x1000000,
+    PRODUCT_NEGATE = 0x2000000,
+    PRODUCT_SATURATE = 0x4000000
+};
+enum { SHAPE_32X32B, SHAPE_16X256B, SHAPE_16X32BX2 };
+
+/* One register of a matrix instruction. Only `check` reads or writes the last two fields. */
+struct fragment {
+    word bits; /* the low half alone, for a register of 32 bits */
+    uint32_t undefined, origin;
+};
+enum { FRAGMENT_BYTES = 16, FRAGMENT_UNDEFINED = 8, FRAGMENT_ORIGIN = 12 };
 
 /* How a trace shows a value, beside its type. */
 enum { SHOW_ADDRESS = 16 };
@@ -169,7 +220,8 @@ SIM_CALL void *sim_read(SIM_AT, word address);
 SIM_CALL void *sim_write(SIM_AT, word address);
 SIM_CALL word sim_atomic(SIM_AT, word address, word operand, word replacement);
 SIM_CALL void sim_fence(SIM_AT);
-SIM_CALL word sim_space(word address);
+SIM_CALL void sim_proxy_fence(SIM_AT, word spaces);
+SIM_CALL word sim_space(struct thread *thread, word address);
 
 /* thread.c */
 SIM_CALL word sim_special(struct thread *thread, word which);
@@ -177,6 +229,7 @@ SIM_CALL word sim_reserve(SIM_AT, word size, word alignment);
 SIM_CALL sim_code *sim_callee(SIM_AT, word address, word value_count);
 SIM_CALL void sim_trap(SIM_AT);
 SIM_CALL void sim_bad_branch(SIM_AT);
+SIM_CALL void sim_unmodelled_operand(SIM_AT);
 
 /* scheduler.c */
 SIM_CALL void sim_yield(SIM_AT);
@@ -194,6 +247,50 @@ SIM_CALL void sim_match(SIM_AT, word members, word *values);
 SIM_CALL void sim_reduce(SIM_AT, word members, word *values);
 SIM_CALL void sim_warp_barrier(SIM_AT, word members, word *values);
 SIM_CALL word sim_active_mask(SIM_AT);
+
+/* flight.c, copy.c and bulk.c: `tensor` holds a tensor map's address and then coordinates, or a
+ * global address and a size */
+SIM_CALL void sim_commit_group(SIM_AT, word kind);
+SIM_CALL void sim_wait_group(SIM_AT, word kind, word pending);
+SIM_CALL void sim_copy(SIM_AT, word to, word from, word source_size);
+SIM_CALL void sim_copy_arrive(SIM_AT, word barrier, word increment);
+SIM_CALL void sim_bulk_load(SIM_AT, word to, word *tensor, word barrier, word ranks);
+SIM_CALL void sim_bulk_store(SIM_AT, word from, word *tensor);
+
+/* mbarrier.c: the state that an arrival returns is the number of its phase */
+SIM_CALL void sim_mbarrier_init(SIM_AT, word address, word count);
+SIM_CALL void sim_mbarrier_inval(SIM_AT, word address);
+SIM_CALL void sim_mbarrier_expect(SIM_AT, word address, word bytes);
+SIM_CALL word sim_mbarrier_arrive(SIM_AT, word address, word count, word bytes);
+SIM_CALL word sim_mbarrier_wait(SIM_AT, word address, word parity);
+
+/* cluster.c */
+SIM_CALL word sim_map_address(SIM_AT, word address, word rank);
+SIM_CALL void sim_cluster_arrive(SIM_AT);
+SIM_CALL void sim_cluster_wait(SIM_AT);
+
+/* mma.c: the fragments of a product are A, B and then C, which becomes D */
+SIM_CALL void sim_load_matrices(SIM_AT, word address, struct fragment *fragments);
+SIM_CALL void sim_store_matrices(SIM_AT, word address, struct fragment *fragments);
+SIM_CALL void sim_mma(SIM_AT, struct fragment *fragments);
+
+/* wgmma.c: the fragments are D and then any of A; it returns the number of its group */
+SIM_CALL word sim_wgmma(SIM_AT, word a, word b, word accumulates, struct fragment *fragments);
+SIM_CALL void sim_wgmma_fence(SIM_AT);
+SIM_CALL void sim_wgmma_commit(SIM_AT);
+SIM_CALL void sim_wgmma_wait(SIM_AT, word pending);
+SIM_CALL void sim_early_accumulator(SIM_AT);
+SIM_CALL void sim_set_registers(SIM_AT, word count);
+
+/* tensor_memory.c and tensor_product.c */
+SIM_CALL void sim_tensor_allocate(SIM_AT, word result, word columns);
+SIM_CALL void sim_tensor_free(SIM_AT, word address, word columns);
+SIM_CALL void sim_tensor_relinquish(SIM_AT);
+SIM_CALL void sim_tensor_load(SIM_AT, word address, word split, struct fragment *fragments);
+SIM_CALL void sim_tensor_store(SIM_AT, word address, word split, struct fragment *fragments);
+SIM_CALL void sim_tensor_wait(SIM_AT);
+SIM_CALL void sim_tensor_product(SIM_AT, word d, word a, word b, word form, word accumulates);
+SIM_CALL void sim_tensor_commit(SIM_AT, word barrier, word ranks);
 
 /* library.c: the functions that a module may declare `.extern`; `values` as for sim_code */
 SIM_CALL void sim_extern_vprintf(SIM_AT, word *values);

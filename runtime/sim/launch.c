@@ -88,6 +88,24 @@ static CUresult check_shape(CUfunction kernel, const unsigned grid[3], const uns
     return CUDA_SUCCESS;
 }
 
+static CUresult check_clusters(const struct kernel_entry *entry, const unsigned grid[3])
+{
+    const word *cluster = entry->cluster;
+    if (!cluster[0] && entry->needs_cluster)
+        return refuse(SIM_ERROR_INVALID_CLUSTER_SIZE,
+                      "%s has .explicitcluster, but no .reqnctapercluster", entry->name);
+    for (int axis = 0; cluster[0] && axis < 3; axis++)
+        if (grid[axis] % cluster[axis])
+            return refuse(SIM_ERROR_INVALID_CLUSTER_SIZE,
+                          "%s has clusters of %lu blocks along %c, which does not divide %u",
+                          entry->name, cluster[axis], "xyz"[axis], grid[axis]);
+    word size = cluster[0] * cluster[1] * cluster[2];
+    if (size > MAX_CLUSTER_BLOCKS)
+        return refuse(SIM_ERROR_INVALID_CLUSTER_SIZE, "a cluster has at most %d blocks, not %lu",
+                      MAX_CLUSTER_BLOCKS, size);
+    return CUDA_SUCCESS;
+}
+
 CUresult cuLaunchKernel(CUfunction kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                         CUstream stream, void **parameters, void **extra)
@@ -98,7 +116,8 @@ CUresult cuLaunchKernel(CUfunction kernel, unsigned grid_x, unsigned grid_y, uns
     next_description = (struct description){0};
     CUcontext context = current_context();
     CUresult status = context_status(context);
-    if (status || (status = check_shape(kernel, grid, shape, shared_bytes)))
+    if (status || (status = check_shape(kernel, grid, shape, shared_bytes)) ||
+        (status = check_clusters(kernel->entry, grid)))
         return status;
     if (context != kernel->module->context)
         return refuse(SIM_ERROR_INVALID_CONTEXT, "%s belongs to another device",
@@ -114,6 +133,11 @@ CUresult cuLaunchKernel(CUfunction kernel, unsigned grid_x, unsigned grid_y, uns
     launch->stepped = context->options.trace || context->options.stats;
     memcpy(launch->grid, grid, sizeof grid);
     memcpy(launch->shape, shape, sizeof shape);
+    launch->cluster_size = 1;
+    for (int axis = 0; axis < 3; axis++) {
+        word blocks = kernel->entry->cluster[axis];
+        launch->cluster_size *= launch->cluster_shape[axis] = blocks ? blocks : 1;
+    }
     launch->thread_count = block_x * block_y * block_z;
     launch->warp_count = (launch->thread_count + WARP_SIZE - 1) / WARP_SIZE;
     launch->block_count = (uint64_t)grid_x * grid_y * grid_z;

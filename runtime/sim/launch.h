@@ -10,6 +10,7 @@
 #include "memory.h"
 
 enum { BARRIER_COUNT = 16, MAX_WARPS = MAX_BLOCK_THREADS / WARP_SIZE };
+enum { MAX_CLUSTER_BLOCKS = 8 };
 enum { LOCAL_START = 256, LOCAL_BYTES = 512 << 10 }; /* offset 0 stays invalid, like null */
 enum { WINDOW_SHIFT = 34 };                          /* windows are this many bits apart */
 
@@ -61,15 +62,19 @@ struct thread {
     enum waiting waiting;
     const struct site *site; /* where it last stopped */
 
-    collective *collective;
+    collective *collective, *aligned_work;
     lane_mask members;
     word *values;
+    word uniform[3]; /* operands of an aligned instruction that all lanes must agree on */
     word barrier_result;
 
     word polled[4]; /* the last addresses that it read in hope of a change */
     unsigned poll_count, repeated_polls;
     struct cycle_watch watch;
     struct clocks clocks;
+    const char *awaited;               /* what it yields for, if an instruction does the polling */
+    const struct mbarrier *awaited_at; /* and where, if that is an mbarrier */
+    struct agenda *agenda;             /* null until it starts something asynchronous */
     struct step *step; /* only when tracing or counting */
 };
 
@@ -91,6 +96,14 @@ struct barrier {
     struct clocks clocks;
 };
 
+/* Blocks that come and go together. Without clusters, each block is one by itself. */
+struct cluster {
+    struct block *blocks[MAX_CLUSTER_BLOCKS];
+    unsigned live;           /* threads */
+    unsigned missing, phase; /* of its barrier */
+    struct clock *gathered, *passed;
+};
+
 struct block {
     struct block *next;
     uint64_t index;
@@ -98,6 +111,9 @@ struct block {
     unsigned place; /* among the launch's resident blocks */
     unsigned live;
     unsigned counted_waiters; /* threads at a barrier that wait for the rest of their warp */
+    unsigned rank;
+    struct cluster *cluster, own_cluster; /* the first block holds it */
+    struct engines *engines;              /* null until something asynchronous is used */
     struct storage shared;
     struct thread *threads;
     struct step *steps;
@@ -119,7 +135,8 @@ struct launch {
     uint64_t progress; /* moves whenever one thread may have changed what another sees */
 
     unsigned grid[3], shape[3], thread_count, warp_count;
-    uint64_t block_count, next_block, number;
+    unsigned cluster_shape[3], cluster_size;
+    uint64_t block_count, next_block, number, flight_count;
     word dynamic_bytes, shared_bytes; /* the latter with the gaps */
     unsigned char *parameters;
     word parameter_bytes;
@@ -131,7 +148,7 @@ struct launch {
     struct block *resident, *spare;
     unsigned resident_count, resident_limit, place_count;
     struct machine_state scheduler;
-    struct fiber *idle_fibers;
+    struct fiber *running, *idle_fibers;
 
     unsigned quiet_rounds;
     double stalled_since; /* 0 unless every thread has been seen to wait */
@@ -172,11 +189,23 @@ static inline const struct site *located(const struct thread *thread, const stru
                : (const struct site *)thread->view[VIEW_CALLER];
 }
 
+/* The block whose shared memory a generic address is in, and the offset there. An address that is
+ * in none counts from the thread's own. */
+static inline struct block *shared_owner(const struct thread *thread, word address, word *offset)
+{
+    word within = address - thread->view[VIEW_SHARED_WINDOW];
+    word rank = (within + (1 << (RANK_SHIFT - 1))) >> RANK_SHIFT;
+    if (rank >= thread->launch->cluster_size)
+        rank = thread->block->rank;
+    *offset = within - (rank << RANK_SHIFT);
+    return thread->block->cluster->blocks[rank];
+}
+
 /* module.c */
 unsigned max_block_threads(CUfunction);
 
 /* block.c */
-void admit_block(struct launch *);
+void admit_cluster(struct launch *);
 void retire_block(struct launch *, struct block **link);
 void free_blocks(struct launch *);
 
@@ -184,6 +213,7 @@ void free_blocks(struct launch *);
 void run_launch(struct launch *);
 void suspend(struct thread *, const struct site *, enum waiting);
 void note_poll(struct thread *, word address);
+void wait_a_round(SIM_AT, const char *awaited);
 _Noreturn void abandon_launch(struct thread *);
 
 /* deadlock.c */
@@ -196,6 +226,14 @@ void recheck_barriers(struct block *, struct warp *);
 void recheck_collectives(struct warp *);
 void release_converged(struct warp *);
 
+/* warp.c: for an `.aligned` instruction, which all 32 lanes must run. `function` may be null. */
+void meet_whole_warp(SIM_AT, collective *function, void *values);
+
+/* cluster.c */
+word cluster_special(const struct thread *, word which);
+void leave_cluster(struct thread *);
+void note_visit(SIM_AT, struct block *peer);
+
 /* access.c */
 enum access { READ, WRITE, UPDATE };
 
@@ -203,14 +241,20 @@ struct place {
     struct storage storage;
     unsigned space;
     struct allocation *allocation; /* null unless in global memory */
+    struct block *block;           /* null unless in shared or tensor memory */
 };
 
 /* Where the bytes at a generic address are; it ends the launch if they are out of bounds. */
 struct place resolve(SIM_AT, word address, word size, enum access);
+struct place resolve_in(SIM_AT, unsigned space, word address, word size, enum access);
+const void *read_whole(SIM_AT, word address); /* sim_read, where `detail` means something else */
 const struct shared_variable *find_shared(const struct launch *, word offset, word *end);
 
 /* atomic.c */
 word combine(unsigned mode, word old, word operand);
+
+/* floating.c */
+double widen(unsigned type, word bits, bool flushing);
 
 /* trace.c and statistics.c: `lanes` have just run the instruction at `site` */
 void trace_step(struct warp *, lane_mask lanes, const struct site *);

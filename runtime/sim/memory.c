@@ -333,27 +333,39 @@ bool is_pinned(word address, word size)
     return find_pinned(address, size);
 }
 
-/* As in CUDA, a pointer to pageable memory is an invalid value. */
-CUresult cuPointerGetAttribute(void *value, int attribute, CUdeviceptr address)
+/* Null for pageable memory. */
+static CUcontext find_owner(word address, word *begin, word *size)
 {
     const struct allocation *allocation = find_allocation(address);
     const struct pinned *range = find_pinned(address, 1);
-    if (!range &&
-        !(allocation && allocation->live && address - allocation->begin < allocation->size))
-        return CUDA_ERROR_INVALID_VALUE;
-    CUcontext context = range ? range->context : allocation->context;
+    if (range) {
+        *size = range->end - (*begin = range->begin);
+        return range->context;
+    }
+    if (!allocation || !allocation->live || address - allocation->begin >= allocation->size)
+        return NULL;
+    *begin = allocation->begin;
+    *size = allocation->size;
+    return allocation->context;
+}
+
+static CUresult describe_pointer(void *value, int attribute, word address)
+{
+    word begin = 0, size = 0;
+    CUcontext context = find_owner(address, &begin, &size);
+    int type = is_host_address(address) ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
     const struct {
         int attribute;
         size_t size;
         word value;
     } answers[] = {
         {CU_POINTER_ATTRIBUTE_CONTEXT, 8, (word)context},
-        {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 4, range ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE},
-        {CU_POINTER_ATTRIBUTE_DEVICE_POINTER, 8, address},
+        {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 4, context ? type : 0},
+        {CU_POINTER_ATTRIBUTE_DEVICE_POINTER, 8, context ? address : 0},
         {CU_POINTER_ATTRIBUTE_IS_MANAGED, 4, 0},
-        {CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 4, context->number},
-        {CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, 8, range ? range->begin : allocation->begin},
-        {CU_POINTER_ATTRIBUTE_RANGE_SIZE, 8, range ? range->end - range->begin : allocation->size},
+        {CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 4, context ? context->number : -2},
+        {CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, 8, begin},
+        {CU_POINTER_ATTRIBUTE_RANGE_SIZE, 8, size},
     };
     for (size_t i = 0; i < COUNT_OF(answers); i++)
         if (answers[i].attribute == attribute) {
@@ -361,4 +373,20 @@ CUresult cuPointerGetAttribute(void *value, int attribute, CUdeviceptr address)
             return CUDA_SUCCESS;
         }
     return refuse(CUDA_ERROR_INVALID_VALUE, "the simulator has no pointer attribute %d", attribute);
+}
+
+/* As in CUDA, a pointer to pageable memory is an error here, but not in the plural. */
+CUresult cuPointerGetAttribute(void *value, int attribute, CUdeviceptr address)
+{
+    word begin, size;
+    return find_owner(address, &begin, &size) ? describe_pointer(value, attribute, address)
+                                              : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuPointerGetAttributes(unsigned count, int *attributes, void **values, CUdeviceptr address)
+{
+    CUresult status = CUDA_SUCCESS;
+    for (unsigned i = 0; i < count && !status; i++)
+        status = describe_pointer(values[i], attributes[i], address);
+    return status;
 }

@@ -7,7 +7,8 @@
 #include "launch.h"
 
 enum {
-    SHARED_GAP = 256, /* before each shared variable; a whole number of rows of banks */
+    SHARED_START = 1024, /* as on a GPU, which some compilers count on for alignment */
+    SHARED_GAP = 256,    /* between shared variables; a whole number of rows of banks */
     DEFAULT_SHARED_BYTES = 48 << 10
 };
 
@@ -55,7 +56,7 @@ static void lay_out_shared_memory(CUfunction kernel)
         count++;
     kernel->shared = allocate_zeroed((count + 1) * sizeof *kernel->shared);
     struct shared_variable dynamic = {.name = "dynamic shared memory"};
-    word end = 0, dynamic_alignment = 16;
+    word end = SHARED_START - SHARED_GAP, dynamic_alignment = 16;
     for (size_t i = 0; i < count; i++) {
         const struct variable_entry *variable = &variables[reached[i]];
         if (variable->dynamic) {

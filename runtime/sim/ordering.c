@@ -5,6 +5,9 @@
  * (RELEASED); a strong write leaves that at its address; a strong read picks it up (SEEN); and a
  * fence or an acquire turns that into knowledge (KNOWN). Barriers pool all of these. Each is kept
  * twice, since a fence of block scope means nothing to other blocks.
+ *
+ * A proxy fence copies what a thread knows to a second set of keys, which every kind of
+ * synchronisation then carries along with the first.
  */
 #include <stdlib.h>
 
@@ -23,22 +26,35 @@ uint32_t tick(struct launch *launch)
 /* The index one past a block's last thread stands for all of them. */
 static uint64_t clock_key(const struct launch *launch, uint64_t block, unsigned thread)
 {
-    return block * (launch->thread_count + 1) + thread;
+    return block * launch->races->keys_per_block + thread;
 }
 
-bool happened_before(const struct thread *thread, uint64_t block, unsigned other, uint32_t time)
+bool clock_knows(const struct launch *launch, const struct clock *clock, unsigned proxy,
+                 struct stamp stamp)
 {
-    const struct launch *launch = thread->launch;
-    if (block == thread->block->index &&
-        (other == thread->index || time < thread->block->barrier_time))
-        return true;
-    const struct clock *known = thread->clocks.of[KNOWN];
     unsigned height = launch->races->height;
-    return time < clock_time(known, height, clock_key(launch, block, other)) ||
-           time < clock_time(known, height, clock_key(launch, block, launch->thread_count));
+    uint64_t first = (uint64_t)proxy << 4 * (height - 1) | clock_key(launch, stamp.block, 0);
+    return stamp.time < clock_time(clock, height, first + stamp.agent) ||
+           (stamp.agent < launch->thread_count &&
+            stamp.time < clock_time(clock, height, first + launch->thread_count));
 }
 
-static void add_own_past(struct thread *thread, struct clock **clock)
+void clock_learn(const struct launch *launch, struct clock **clock, struct stamp stamp)
+{
+    clock_raise(clock, launch->races->height, clock_key(launch, stamp.block, stamp.agent),
+                stamp.time + 1);
+}
+
+bool happened_before(const struct witness *witness, struct stamp stamp)
+{
+    const struct thread *thread = witness->thread;
+    if (stamp.block == thread->block->index && stamp.agent < thread->launch->thread_count &&
+        stamp.time < (stamp.agent == thread->index ? witness->time : witness->barrier_time))
+        return true;
+    return clock_knows(thread->launch, witness->known, 0, stamp);
+}
+
+void add_own_past(struct thread *thread, struct clock **clock)
 {
     struct launch *launch = thread->launch;
     const struct block *block = thread->block;
@@ -108,6 +124,28 @@ void order_strong_write(SIM_AT, word address, bool continues)
     location->block = thread->block->index;
     clock_join(&location->for_grid, clocks[RELEASED_TO_GRID]);
     clock_join(&location->for_block, clocks[RELEASED_TO_BLOCK]);
+}
+
+void order_proxy_fence(struct thread *thread, unsigned spaces)
+{
+    struct clock **known = &thread->clocks.of[KNOWN];
+    add_own_past(thread, known);
+    for (unsigned proxy = PROXY_SHARED; proxy <= PROXY_GLOBAL; proxy++)
+        if (spaces & proxy)
+            clock_mirror(known, proxy);
+}
+
+void order_arrival(SIM_AT, struct clock **pool)
+{
+    bool releases = site->flags & SITE_RELEASE;
+    clock_join(pool, thread->clocks.of[releases ? KNOWN : RELEASED_TO_BLOCK]);
+    if (releases)
+        add_own_past(thread, pool);
+}
+
+void order_departure(SIM_AT, struct clock *pool)
+{
+    clock_join(&thread->clocks.of[site->flags & SITE_ACQUIRE ? KNOWN : SEEN_IN_BLOCK], pool);
 }
 
 /* A barrier of the whole block has no need of `with_own_past`: the block keeps its time. */

@@ -2,10 +2,13 @@
  *
  * Each word of memory, or each byte once a page has been used by the byte, remembers its last write
  * and two reads since. Keeping only two can miss a race, but never makes one up.
+ *
+ * An asynchronous access is checked when it lands, against what its thread knew when it began. So
+ * one test finds both what was not ordered before it and what happened while it was in flight.
  */
 #include <stdlib.h>
 
-#include "checks.h"
+#include "flight.h"
 #include "report.h"
 
 enum { PAGE_BYTES = 256, WORD_BYTES = 4 };
@@ -14,9 +17,10 @@ struct record {
     uint32_t time; /* 0 for none */
     uint32_t block;
     uint32_t site; /* its index, for the source line */
-    uint16_t thread;
-    uint8_t access;
-    bool strong;
+    uint16_t thread; /* or agent */
+    uint8_t flight; /* its kind */
+    uint8_t access : 2;
+    bool strong : 1;
 };
 
 struct cell {
@@ -31,7 +35,10 @@ struct page {
 void start_race_checks(struct launch *launch)
 {
     struct races *races = launch->races = allocate_zeroed(sizeof *races);
-    for (uint64_t keys = launch->block_count * (launch->thread_count + 1); keys; keys >>= 4)
+    word capability = launch->kernel->module->entry->capability;
+    races->keys_per_block = launch->thread_count + 1 + (capability >= 80 ? AGENTS : 0);
+    races->height = capability >= 90; /* a digit for proxy fences */
+    for (uint64_t keys = launch->block_count * races->keys_per_block; keys; keys >>= 4)
         races->height++;
 }
 
@@ -46,11 +53,11 @@ void finish_race_checks(struct launch *launch)
 }
 
 /* Shared memory goes by the block's place, so that later blocks reuse the pages. */
-static uint64_t page_key(const struct thread *thread, word address, const struct place *place)
+static uint64_t page_key(word address, const struct place *place)
 {
-    if (place->space == SPACE_SHARED)
-        return (word)1 << 63 | (word)thread->block->place << 32 |
-               (address - thread->view[VIEW_SHARED_WINDOW]) / PAGE_BYTES;
+    if (place->block)
+        return (word)1 << 63 | (word)place->block->place << 32 | place->space << RANK_SHIFT |
+               address % (1 << RANK_SHIFT) / PAGE_BYTES;
     if (!place->allocation)
         return (word)1 << 62 | address / PAGE_BYTES;
     return place->allocation->serial << 29 | (address - place->allocation->begin) / PAGE_BYTES;
@@ -71,74 +78,166 @@ static struct page *find_page(struct races *races, uint64_t key, unsigned cell_b
     return *found = page;
 }
 
-static _Noreturn void report_race(SIM_AT, word address, enum access access,
-                                  const struct record *earlier)
+static const struct site *site_of(const struct launch *launch, const struct record *record)
 {
+    return &launch->kernel->module->entry->sites[record->site];
+}
+
+static void add_access(struct text *report, const struct launch *launch,
+                       const struct record *record)
+{
+    text_add(report, "the %s by ", access_names[record->access]);
+    if (record->flight)
+        text_add(report, "%s, at ", flight_kinds[record->flight].name);
+    else
+        text_add(report, "team %u, thread %u, at ", record->block, record->thread);
+    add_location(report, site_of(launch, record));
+    add_quotation(report, site_of(launch, record));
+}
+
+static void add_flight_note(struct text *report, unsigned kind)
+{
+    add_note(report, "%s is in flight until %s", flight_kinds[kind].name, flight_kinds[kind].end);
+}
+
+static _Noreturn void report_race(const struct witness *witness, word address,
+                                  const struct record *own, const struct record *earlier)
+{
+    struct thread *thread = witness->thread;
     struct object object = find_object(thread, address);
-    struct text report =
-        begin_report(thread, site, "data race: %s of %s", access_names[access], object.title);
-    const struct site *other = &thread->launch->kernel->module->entry->sites[earlier->site];
-    add_note(&report, "nothing orders it with the %s by team %u, thread %u, at ",
-             access_names[earlier->access], earlier->block, earlier->thread);
-    add_location(&report, other);
-    add_quotation(&report, other);
+    struct text report = begin_report(
+        thread, witness->site, "data race: %s of %s%s%s", access_names[own->access], object.title,
+        own->flight ? " by " : "", own->flight ? flight_kinds[own->flight].name : "");
+    bool meanwhile = earlier->thread < thread->launch->thread_count && !earlier->flight &&
+                     earlier->time >= witness->time;
+    add_note(&report, meanwhile ? "it was still in flight at " : "nothing orders it with ");
+    add_access(&report, thread->launch, earlier);
     if (object.begin)
         add_note(&report, "both touch byte %lu of %lu, in %s memory", address - object.begin,
                  object.end - object.begin,
                  address >> TAG_SHIFT == TAG_SHARED ? "shared" : "global");
+    if (earlier->flight)
+        add_flight_note(&report, earlier->flight);
+    if (own->flight && own->flight != earlier->flight && (meanwhile || earlier->flight))
+        add_flight_note(&report, own->flight);
     fail_thread(thread, CUDA_ERROR_LAUNCH_FAILED, &report);
 }
 
-/* Records from before `since` are those of another block's shared memory. */
-static bool is_concurrent(const struct thread *thread, const struct record *record, uint32_t since)
+static _Noreturn void report_unfenced(const struct witness *witness, word address,
+                                      const struct record *own, const struct record *write)
 {
-    return record->time >= since &&
-           !happened_before(thread, record->block, record->thread, record->time);
+    struct thread *thread = witness->thread;
+    struct text report = begin_report(
+        thread, witness->site, "%s reads %s with no `fence.proxy.async` since it was written",
+        flight_kinds[own->flight].name, find_object(thread, address).title);
+    add_note(&report, "it may miss ");
+    add_access(&report, thread->launch, write);
+    add_note(&report, "each thread that writes needs the fence, before it arrives at a barrier");
+    fail_thread(thread, CUDA_ERROR_LAUNCH_FAILED, &report);
+}
+
+static inline struct stamp stamp_of(const struct record *record)
+{
+    return (struct stamp){record->time, record->block, record->thread};
+}
+
+/* Records from before `since` are those of another block's shared memory. One tensor core's
+ * products run in order. */
+static inline bool is_concurrent(const struct witness *witness, const struct record *own,
+                                 const struct record *record, uint32_t since)
+{
+    if (record->time < since)
+        return false;
+    if (own->flight && flight_kinds[own->flight].in_order && own->thread == record->thread &&
+        own->block == record->block)
+        return false;
+    return !happened_before(witness, stamp_of(record));
 }
 
 /* The record that conflicts with `own`; or null, having remembered `own`. */
-static const struct record *visit(const struct thread *thread, struct cell *cell,
+static const struct record *visit(const struct witness *witness, struct cell *cell,
                                   const struct record *own, uint32_t since)
 {
     struct record *reads = cell->reads;
     /* A thread may go on plainly from a value that it has polled for. Its own record of that may
      * have been displaced, so any thread's counts. */
     bool observed = cell->write.strong && (own->strong || reads[0].strong || reads[1].strong);
-    if (!observed && is_concurrent(thread, &cell->write, since))
+    if (!observed && is_concurrent(witness, own, &cell->write, since))
         return &cell->write;
     if (own->access != READ) {
         for (int i = 0; i < 2; i++)
-            if (!(own->strong && reads[i].strong) && is_concurrent(thread, &reads[i], since))
+            if (!(own->strong && reads[i].strong) && is_concurrent(witness, own, &reads[i], since))
                 return &reads[i];
         *cell = (struct cell){.write = *own};
         return NULL;
     }
-    int index = is_concurrent(thread, &reads[0], since);
+    int index = is_concurrent(witness, own, &reads[0], since);
     if (reads[index].strong && !own->strong && cell->write.strong && !reads[!index].strong)
         index = !index;
     reads[index] = *own;
     return NULL;
 }
 
-void check_race(SIM_AT, word address, word size, const struct place *place, enum access access)
+static bool lacks_proxy_fence(const struct witness *witness, const struct place *place,
+                              const struct record *write, uint32_t since)
 {
-    struct launch *launch = thread->launch;
-    if (place->space != SPACE_GLOBAL && place->space != SPACE_SHARED)
-        return;
-    const struct record own = {launch->races->now,
-                               thread->block->index,
-                               located(thread, site) - launch->kernel->module->entry->sites,
-                               thread->index,
-                               access,
-                               site->flags & SITE_STRONG};
-    uint32_t since = place->space == SPACE_SHARED ? thread->block->start_time : 1;
-    struct page *page = find_page(launch->races, page_key(thread, address, place),
+    return place->space != SPACE_TENSOR && write->time >= since &&
+           !flight_kinds[write->flight].proxied &&
+           !clock_knows(witness->thread->launch, witness->known,
+                        place->block ? PROXY_SHARED : PROXY_GLOBAL, stamp_of(write));
+}
+
+/* The range lies within one page. */
+static void check_cells(const struct witness *witness, const struct record *own, word address,
+                        word size, const struct place *place)
+{
+    uint32_t since = place->block ? place->block->start_time : 1;
+    bool needs_fence = own->flight && own->access == READ && flight_kinds[own->flight].proxied;
+    struct page *page = find_page(witness->thread->launch->races, page_key(address, place),
                                   (address | size) % WORD_BYTES ? 1 : WORD_BYTES);
     word offset = address % PAGE_BYTES;
     struct cell *cell = &page->cells[page->cell_bytes == 1 ? offset : offset / WORD_BYTES];
     for (word at = address; at < address + size; at += page->cell_bytes, cell++) {
-        const struct record *conflict = visit(thread, cell, &own, since);
+        const struct record *conflict = visit(witness, cell, own, since);
         if (conflict)
-            report_race(thread, site, at, access, conflict);
+            report_race(witness, at, own, conflict);
+        if (needs_fence && lacks_proxy_fence(witness, place, &cell->write, since))
+            report_unfenced(witness, at, own, &cell->write);
     }
+}
+
+static inline void check_range(const struct witness *witness, struct stamp stamp, unsigned flight,
+                               word address, word size, const struct place *place,
+                               enum access access)
+{
+    const struct thread *thread = witness->thread;
+    if (place->space != SPACE_GLOBAL && !place->block)
+        return;
+    const struct record own = {
+        stamp.time,
+        stamp.block,
+        located(thread, witness->site) - thread->launch->kernel->module->entry->sites,
+        stamp.agent,
+        flight,
+        access,
+        witness->site->flags & SITE_STRONG};
+    for (word end = address + size, part; address < end; address += part) {
+        part = PAGE_BYTES - address % PAGE_BYTES;
+        check_cells(witness, &own, address, part < end - address ? part : end - address, place);
+    }
+}
+
+void check_race(SIM_AT, word address, word size, const struct place *place, enum access access)
+{
+    struct witness witness = witness_now(thread, site);
+    if (place->block && place->block != thread->block)
+        note_visit(thread, site, place->block);
+    check_range(&witness, stamp_now(thread), FLIGHT_NONE, address, size, place, access);
+}
+
+void check_flight(const struct flight *flight, word address, word size, const struct place *place,
+                  enum access access)
+{
+    struct stamp stamp = flight->stamp.time ? flight->stamp : stamp_now(flight->issuer.thread);
+    check_range(&flight->issuer, stamp, flight->kind, address, size, place, access);
 }

@@ -125,3 +125,15 @@ void fail_thread(struct thread *thread, CUresult result, struct text *report)
     fail_launch(thread->launch, result, report);
     abandon_launch(thread);
 }
+
+void fail_at(SIM_AT, const char *format, ...)
+{
+    struct text message = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    add_formatted(&message, format, arguments);
+    va_end(arguments);
+    struct text report = begin_report(thread, site, "%s", message.data);
+    free(message.data);
+    fail_thread(thread, CUDA_ERROR_LAUNCH_FAILED, &report);
+}

@@ -26,6 +26,8 @@ void add_lanes(struct text *, lane_mask);
 
 void fail_launch(struct launch *, CUresult, struct text *);
 _Noreturn void fail_thread(struct thread *, CUresult, struct text *);
+/* Ends the launch with a report of one line. */
+FORMATS(3) _Noreturn void fail_at(SIM_AT, const char *format, ...);
 
 /* faults.c */
 struct object {
@@ -43,6 +45,11 @@ extern const char *const access_names[];
 _Noreturn void fail_out_of_bounds(SIM_AT, word address, word size, enum access);
 _Noreturn void fail_misaligned(SIM_AT, word address, enum access);
 _Noreturn void fail_wrong_space(SIM_AT, word address, unsigned space, enum access);
+_Noreturn void fail_at_peer(SIM_AT, const struct block *peer, unsigned space);
+void require_aligned(SIM_AT, const char *what, word address, unsigned alignment);
+
+/* mbarrier.c */
+void add_mbarrier_note(struct text *, const struct thread *, const struct mbarrier *);
 
 /* host_pointer.c */
 struct text report_host_pointer(SIM_AT, word address, enum access);

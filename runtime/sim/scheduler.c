@@ -6,7 +6,7 @@
  */
 #include <stdio.h>
 
-#include "checks.h"
+#include "flight.h"
 #include "report.h"
 
 enum {
@@ -17,6 +17,9 @@ enum {
 static inline void finish_thread(struct thread *thread)
 {
     struct warp *warp = thread->warp;
+    if (thread->block->engines)
+        finish_flights(thread);
+    leave_cluster(thread);
     thread->waiting = EXITED;
     thread->block->live--;
     thread->launch->progress++;
@@ -82,6 +85,7 @@ static void run_ready_lanes(struct launch *launch, struct warp *warp)
             return;
         struct fiber *fiber = thread->fiber;
         thread->waiting = RUNNING;
+        launch->running = fiber;
         switch_fiber(&launch->scheduler, &fiber->state);
         thread = fiber->thread;
         if (thread->waiting == LOOPING && launch->quiet_rounds)
@@ -177,14 +181,15 @@ void run_launch(struct launch *launch)
         uint64_t before = launch->progress;
         if (launch->next_block < launch->block_count &&
             launch->resident_count < launch->resident_limit) {
-            admit_block(launch);
+            admit_cluster(launch);
             launch->progress++;
         }
         if (!launch->resident)
             break;
+        for (struct block *block = launch->resident; block && !launch->failed; block = block->next)
+            run_block(launch, block);
         for (struct block **link = &launch->resident; *link && !launch->failed;) {
-            run_block(launch, *link);
-            if ((*link)->live)
+            if ((*link)->cluster->live)
                 link = &(*link)->next;
             else
                 retire_block(launch, link);
@@ -215,8 +220,10 @@ void suspend(struct thread *thread, const struct site *site, enum waiting why)
     switch_fiber(&thread->fiber->state, &thread->launch->scheduler);
 }
 
+/* The thread at fault need not be the one that runs: its flight may be landing for another. */
 void abandon_launch(struct thread *thread)
 {
+    thread = thread->launch->running->thread;
     for (;;)
         suspend(thread, thread->site, RUNNING);
 }
@@ -238,6 +245,14 @@ void sim_yield(SIM_AT)
     thread->repeated_polls = 0;
     thread->warp->yielded |= lane_bit(thread);
     suspend(thread, site, LOOPING);
+}
+
+void wait_a_round(SIM_AT, const char *awaited)
+{
+    thread->awaited = awaited;
+    sim_yield(thread, site);
+    thread->awaited = NULL;
+    thread->awaited_at = NULL;
 }
 
 void sim_sleep(SIM_AT)

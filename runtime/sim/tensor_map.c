@@ -37,14 +37,16 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap *result, CUtensorMapDataType type, u
     if (context->options.capability < 90)
         return refuse(SIM_ERROR_NOT_SUPPORTED, "tensor maps need sm_90, and the device is sm_%ld",
                       context->options.capability);
-    REQUIRE(result && (word)result % TENSOR_MAP_ALIGNMENT == 0, "own address must be aligned to 64");
+    REQUIRE(result && (word)result % TENSOR_MAP_ALIGNMENT == 0,
+            "own address must be aligned to 64");
     REQUIRE(type < COUNT_OF(element_bytes), "data type %u is not modelled", type);
     REQUIRE(rank && rank <= MAX_RANK, "rank must be from 1 to 5, not %u", rank);
     REQUIRE(extents && strides && box && steps, "arrays must not be null");
     REQUIRE(address && (word)address % GRAIN == 0, "address, %p, must be aligned to 16", address);
     REQUIRE(interleave == CU_TENSOR_MAP_INTERLEAVE_NONE, "interleaved layouts are not modelled");
     REQUIRE(swizzle <= CU_TENSOR_MAP_SWIZZLE_128B, "swizzle %u is not modelled", swizzle);
-    REQUIRE(promotion <= CU_TENSOR_MAP_L2_PROMOTION_L2_256B, "L2 promotion cannot be %u", promotion);
+    REQUIRE(promotion <= CU_TENSOR_MAP_L2_PROMOTION_L2_256B, "L2 promotion cannot be %u",
+            promotion);
     REQUIRE(fill <= (type >= CU_TENSOR_MAP_DATA_TYPE_FLOAT16), "data type has no fill %u", fill);
 
     struct tensor_map map = {.address = (word)address,

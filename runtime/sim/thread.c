@@ -37,6 +37,8 @@ word sim_special(struct thread *thread, word which)
         return thread->block->position[which - SPECIAL_CTAID_X];
     if (which <= SPECIAL_NCTAID_Z)
         return thread->launch->grid[which - SPECIAL_NCTAID_X];
+    if (which >= SPECIAL_CLUSTER_CTAID_X)
+        return cluster_special(thread, which);
     return rare_special(thread, which);
 }
 
@@ -95,4 +97,9 @@ void sim_bad_branch(SIM_AT)
 {
     struct text report = begin_report(thread, site, "the index of a branch is outside its table");
     fail_thread(thread, CUDA_ERROR_LAUNCH_FAILED, &report);
+}
+
+void sim_unmodelled_operand(SIM_AT)
+{
+    fail_at(thread, site, "the simulator does not model this instruction with these values");
 }

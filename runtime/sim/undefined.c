@@ -37,8 +37,7 @@ static uint32_t find_origin(SIM_AT, word address, const struct place *place)
         key[2] = (word)section.name;
         key[3] = section.line;
     } else if (place->space == SPACE_SHARED) {
-        key[2] =
-            (word)find_shared(thread->launch, address - thread->view[VIEW_SHARED_WINDOW], &end);
+        key[2] = (word)find_shared(thread->launch, address % (1 << RANK_SHIFT), &end);
     }
     pthread_mutex_lock(&origin_lock);
     void **number = table_find(&origin_numbers, hash_bytes(0, key, sizeof key) | 1, true);
@@ -195,6 +194,38 @@ static void store_shadow(SIM_AT, const struct place *place, const unsigned char 
         if (undefined[i])
             storage->origins[i] = origin;
     }
+}
+
+void fetch_bytes(SIM_AT, word address, word size, const struct place *place, struct storage into)
+{
+    const struct storage *from = &place->storage;
+    memcpy(into.bytes, from->bytes, size);
+    if (!into.defined)
+        return;
+    if (!from->defined || is_all_defined(from->defined, size)) {
+        memset(into.defined, 0xff, size);
+        return;
+    }
+    uint32_t fresh = 0;
+    for (word i = 0; i < size; i++) {
+        into.origins[i] = from->origins[i];
+        if ((into.defined[i] = from->defined[i]) != 0xff && !into.origins[i])
+            into.origins[i] =
+                fresh ? fresh : (fresh = find_origin(thread, site, address + i, place));
+    }
+}
+
+void deposit_bytes(const struct place *place, word size, struct storage from)
+{
+    const struct storage *to = &place->storage;
+    memcpy(to->bytes, from.bytes, size);
+    if (place->allocation)
+        place->allocation->written = true;
+    if (!to->defined)
+        return;
+    memcpy(to->defined, from.defined, size);
+    if (!is_all_defined(from.defined, size))
+        memcpy(to->origins, from.origins, size * sizeof *to->origins);
 }
 
 /* A loop that swaps the word around a narrow atomic compares all of it, but makes no use of the

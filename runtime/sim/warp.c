@@ -3,6 +3,8 @@
  * Each lane waits in `meet` with its operands. When the last live member arrives, one function
  * computes every lane's results. A new instruction of this kind is one more such function.
  */
+#include <string.h>
+
 #include "checks.h"
 #include "report.h"
 
@@ -45,6 +47,34 @@ static void meet(SIM_AT, collective *function, lane_mask members, word *values)
     thread->warp->meeting |= lane_bit(thread);
     complete_if_met(thread->warp, thread);
     suspend(thread, site, AT_COLLECTIVE);
+}
+
+static void run_aligned(struct warp *warp, lane_mask lanes, const struct site *site)
+{
+    struct thread *first = &warp->lanes[__builtin_ctz(lanes)];
+    if (~lanes)
+        fail_at(first, site, "this instruction needs all 32 lanes of the warp, and has %d",
+                __builtin_popcount(lanes));
+    FOR_EACH_LANE (lane, lanes) {
+        const struct thread *other = &warp->lanes[lane];
+        bool same = other->site == first->site;
+        if (same && !memcmp(other->uniform, first->uniform, sizeof first->uniform))
+            continue;
+        struct text report =
+            begin_report(first, first->site, "not all lanes of the warp %s",
+                         same ? "give this the same operands" : "run the same instruction");
+        add_thread_note(&report, other, other->site, "differs");
+        fail_thread(first, CUDA_ERROR_LAUNCH_FAILED, &report);
+    }
+    if (first->aligned_work)
+        first->aligned_work(warp, lanes, site);
+}
+
+void meet_whole_warp(SIM_AT, collective *function, void *values)
+{
+    thread->aligned_work = function;
+    meet(thread, site, run_aligned, ~(lane_mask)0, values);
+    memset(thread->uniform, 0, sizeof thread->uniform);
 }
 
 /* In: lane, bounds, value, its undefined bits, their origin. Out: the last three from the source

@@ -152,6 +152,8 @@ typedef struct {
     X(cuMemFreeHost, (void *address))                                                             \
     X(cuMemHostAlloc, (void **address, size_t size, unsigned flags))                              \
     X(cuPointerGetAttribute, (void *value, int attribute, CUdeviceptr address))                   \
+    X(cuPointerGetAttributes,                                                                     \
+      (unsigned count, int *attributes, void **values, CUdeviceptr address))                      \
     X(cuMemcpyHtoDAsync_v2, (CUdeviceptr to, const void *from, size_t size, CUstream stream))     \
     X(cuMemcpyDtoHAsync_v2, (void *to, CUdeviceptr from, size_t size, CUstream stream))           \
     X(cuMemcpyDtoDAsync_v2, (CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream))     \

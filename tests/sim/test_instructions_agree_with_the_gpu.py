@@ -42,6 +42,7 @@ def test_every_model_has_a_form():
         for function in parse(harness.module_text(forms)).functions.values()
         for instruction in function.body
     }
-    unused = [model.opcode for models in MODELS.values() for model in models if model not in used]
+    plain = [model for models in MODELS.values() for model in models if model.target == "0"]
+    unused = [model.opcode for model in plain if model not in used]
     # The first three give addresses, which differ between devices, and the others give nothing.
     assert unused == ["alloca", "stacksave", "stackrestore", "trap", "brkpt"]

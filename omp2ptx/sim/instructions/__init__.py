@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from omp2ptx.sim.instructions import (
+    asynchronous,
     bits,
     comparison,
     control,
     conversion,
     floating,
     integer,
+    matrix,
     memory,
+    tensor_memory,
     warp,
 )
 from omp2ptx.sim.instructions.model import Model
@@ -17,7 +20,10 @@ from omp2ptx.sim.syntax import Instruction, PtxError
 
 # An opcode may have several models, for different types or modifiers; the first that fits is used.
 MODELS: dict[str, list[Model]] = {}
-for _family in (integer, bits, floating, comparison, conversion, memory, control, warp):
+for _family in (
+    *(integer, bits, floating, comparison, conversion, memory, control, warp),
+    *(asynchronous, matrix, tensor_memory),
+):
     for _model in _family.MODELS:
         MODELS.setdefault(_model.opcode, []).append(_model)
 

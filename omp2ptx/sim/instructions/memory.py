@@ -6,7 +6,7 @@ from omp2ptx.sim import shadow
 from omp2ptx.sim.builder import Value, literal
 from omp2ptx.sim.declarations import VECTORS
 from omp2ptx.sim.emitter import Emitter
-from omp2ptx.sim.instructions.model import BITS, HALVES, INTEGERS, Model
+from omp2ptx.sim.instructions.model import BITS, HALVES, INTEGERS, Model, only_a_hint
 from omp2ptx.sim.interface import CONSTANTS, constant, mode
 from omp2ptx.sim.shadow import Shadow
 from omp2ptx.sim.syntax import WIDTHS, Address, Group, Instruction, Operand, PtxError, Variable
@@ -17,6 +17,7 @@ _SPACES = (
     "local",
     "shared",
     "shared::cta",
+    "shared::cluster",
     "param",
     "param::entry",
     "param::func",
@@ -31,31 +32,35 @@ _ORDERINGS = {
     "weak": (),
 }
 _ATOMICS = ("add", "min", "max", "and", "or", "xor", "inc", "dec", "exch", "cas")
-_CACHE_HINTS = (
+CACHE_HINTS = (
     "nc ca cg cs lu cv wb wt mmio L2::64B L2::128B L2::256B L2::cache_hint L1::no_allocate "
     "L1::evict_normal L1::evict_unchanged L1::evict_first L1::evict_last "
     "L2::evict_normal L2::evict_first L2::evict_last"
 )
 _SCOPES = "cta cluster gpu sys"
-_ACCESS = " ".join([*_SPACES, *_ORDERINGS, _SCOPES, _CACHE_HINTS])
+_ACCESS = " ".join([*_SPACES, *_ORDERINGS, _SCOPES, CACHE_HINTS])
 _DATA = f"b8 u8 s8 {BITS} {INTEGERS} b128 f32 f64"
 _UNDEFINED = 8 * CONSTANTS["VIEW_UNDEFINED"]
 _WIDEST_ACCESS = 32
 
 
-def _space(instruction: Instruction) -> str:
+def space_of(instruction: Instruction) -> str:
+    if "shared::cluster" in instruction.modifiers:
+        return "cluster"
+    if "shared::cta" in instruction.modifiers:  # it counts before a bulk copy's .global
+        return "shared"
     return instruction.choice(_SPACES, "generic").partition("::")[0]
 
 
-def _set_ordering(code: Emitter, instruction: Instruction, default: str) -> tuple[str, ...]:
+def set_ordering(code: Emitter, instruction: Instruction, default: str) -> tuple[str, ...]:
     flags = _ORDERINGS[instruction.choice(tuple(_ORDERINGS), default)]
     flags += ("block_scope",) * ("cta" in instruction.modifiers)
     code.site.flags |= sum(constant("SITE", flag) for flag in flags)
     return flags
 
 
-def _locate(code: Emitter, instruction: Instruction, operand: Operand, size: int) -> Value:
-    space = _space(instruction)
+def locate(code: Emitter, instruction: Instruction, operand: Operand, size: int) -> Value:
+    space = space_of(instruction)
     code.site.size, code.site.space = size, constant("SPACE", space)
     return code.generic_address(operand, space)
 
@@ -104,10 +109,10 @@ def _load(code: Emitter, instruction: Instruction) -> None:
         return
     if instruction.used_bytes and instruction.used_bytes & (1 << size) - 1:
         code.site.detail = ~instruction.used_bytes & (1 << size) - 1
-    ordering = _set_ordering(code, instruction, "weak")
+    ordering = set_ordering(code, instruction, "weak")
     if (source, destination) in code.guesses:
         code.site.flags |= CONSTANTS["SITE_STRONG"] | CONSTANTS["SITE_WIDENED"] * (size == 4)
-    address = _locate(code, instruction, source, size)
+    address = locate(code, instruction, source, size)
     pointer = code.call_at("sim_read", address).text
     for index, element in enumerate(elements):
         value = code.load(pointer, index * step, 8 * step)
@@ -120,9 +125,9 @@ def _load(code: Emitter, instruction: Instruction) -> None:
 def _store(code: Emitter, instruction: Instruction) -> None:
     type, (destination, source, *_) = instruction.type, instruction.operands
     elements, step = _elements(instruction, source), WIDTHS[type] // 8
-    if "release" in _set_ordering(code, instruction, "weak"):
+    if "release" in set_ordering(code, instruction, "weak"):
         code.emit("fence release")
-    address = _locate(code, instruction, destination, step * len(elements))
+    address = locate(code, instruction, destination, step * len(elements))
     _offer_shadows(code, elements, type)
     pointer = code.call_at("sim_write", address).text
     for index, element in enumerate(elements):
@@ -139,10 +144,10 @@ def _atomic(code: Emitter, instruction: Instruction) -> None:
     if len(sources) != 1 + (name == "cas") + ("L2::cache_hint" in instruction.modifiers):
         raise PtxError(f"'{instruction.spelling}' has the wrong number of operands")
     sources = sources[: 1 + (name == "cas")]
-    _set_ordering(code, instruction, "relaxed")
+    set_ordering(code, instruction, "relaxed")
     code.site.detail = mode(type, constant("ATOMIC", name))
     code.site.flags |= CONSTANTS["SITE_WIDENED"] * (type == "b32" and name != "exch")
-    address = _locate(code, instruction, place, WIDTHS[type] // 8)
+    address = locate(code, instruction, place, WIDTHS[type] // 8)
     values = [code.read(source, type) for source in sources]
     _offer_shadows(code, (sources[-1],), type)
     old = code.resize(code.call_at("sim_atomic", address, values[0], values[-1]), WIDTHS[type])
@@ -152,13 +157,29 @@ def _atomic(code: Emitter, instruction: Instruction) -> None:
 
 
 def _fence(code: Emitter, instruction: Instruction) -> None:
-    _set_ordering(code, instruction, "acq_rel")
+    set_ordering(code, instruction, "acq_rel")
     code.call_at("sim_fence")
+
+
+def _proxy_fence(code: Emitter, instruction: Instruction) -> None:
+    space = space_of(instruction)
+    spaces = CONSTANTS["PROXY_SHARED"] * (space != "global")
+    spaces |= CONSTANTS["PROXY_GLOBAL"] * (space in ("global", "generic"))
+    code.call_at("sim_proxy_fence", spaces)
+
+
+def _map_address(code: Emitter, instruction: Instruction) -> None:
+    (destination, source, rank), type = instruction.operands, instruction.type
+    window = code.window(space_of(instruction))
+    address = code.apply("add", code.resize(code.read(source, type), 64), window)
+    mapped = code.call_at("sim_map_address", address, code.read(rank, "u32"))
+    result = code.resize(code.apply("sub", mapped, window), WIDTHS[type])
+    code.write(destination, result, type, code.shadow_of(source, type))
 
 
 def _convert_address(code: Emitter, instruction: Instruction) -> None:
     (destination, source), type = instruction.operands, instruction.type
-    window = code.resize(code.window(_space(instruction)), WIDTHS[type])
+    window = code.resize(code.window(space_of(instruction)), WIDTHS[type])
     operator = "sub" if "to" in instruction.modifiers else "add"
     result = code.apply(operator, code.read(source, type), window)
     code.write(destination, result, type, code.shadow_of(source, type))
@@ -166,8 +187,8 @@ def _convert_address(code: Emitter, instruction: Instruction) -> None:
 
 def _is_in_space(code: Emitter, instruction: Instruction) -> None:
     destination, source = instruction.operands
-    space = code.call("sim_space", code.read(source, "b64"))
-    result = code.compare("eq", space, constant("SPACE", _space(instruction)))
+    space = code.call("sim_space", "%thread", code.read(source, "b64"))
+    result = code.compare("eq", space, constant("SPACE", space_of(instruction)))
     code.write(destination, result, "pred", shadow.mixed(code, [code.shadow_of(source, "b64")], 1))
 
 
@@ -188,13 +209,14 @@ def _restore_stack(code: Emitter, instruction: Instruction) -> None:
     code.set_view("local_top", code.extreme("ult", saved, code.view("local_top")))
 
 
-def _only_a_hint(code: Emitter, instruction: Instruction) -> None:
-    """There are no caches, and a prefetch may name any address."""
+def _create_policy(code: Emitter, instruction: Instruction) -> None:
+    code.write(instruction.operands[0], literal(0, 64), "b64")
 
 
 _VECTOR_ACCESS = " ".join([_ACCESS, *VECTORS])
 _ATOMIC_ACCESS = " ".join([_ACCESS, *_ATOMICS, "noftz"])
 _ATOMIC_TYPES = f"{BITS} u32 u64 s32 s64 f32 f64 {HALVES}"
+_PROXIED_SPACES = "global shared::cta shared::cluster"
 
 MODELS = [
     Model("ld", _load, (2, 3), _DATA, _VECTOR_ACCESS),
@@ -203,12 +225,17 @@ MODELS = [
     Model("atom", _atomic, (3, 4), _ATOMIC_TYPES, _ATOMIC_ACCESS),
     Model("red", _atomic, (2, 3), _ATOMIC_TYPES, _ATOMIC_ACCESS),
     Model("fence", _fence, (0,), "", f"sc acq_rel acquire release {_SCOPES}"),
+    Model("fence", _fence, (0,), needs="mbarrier_init release cluster", target="90"),
+    Model("fence", _proxy_fence, (0,), "", _PROXIED_SPACES, "proxy async", "90"),
+    Model("mapa", _map_address, (3,), "u32 u64", "shared::cluster", target="90"),
     Model("membar", _fence, (0,), "", "cta gl sys"),
     Model("cvta", _convert_address, (2,), "u32 u64", " ".join([*_SPACES, "to"])),
-    Model("isspacep", _is_in_space, (2,), "", " ".join(_SPACES)),
+    Model("isspacep", _is_in_space, (2,), "", " ".join(set(_SPACES) - {"shared::cluster"})),
     Model("alloca", _allocate, (2, 3), "u32 u64"),
     Model("stacksave", _save_stack, (1,), "u32 u64"),
     Model("stackrestore", _restore_stack, (1,), "u32 u64"),
-    Model("prefetch", _only_a_hint, (1,), "", f"global local L1 L2 {_CACHE_HINTS}"),
-    Model("prefetchu", _only_a_hint, (1,), "", "L1"),
+    Model("prefetch", only_a_hint, (1,), "", f"global local L1 L2 {CACHE_HINTS}"),
+    Model("prefetch", only_a_hint, (1,), "", "param const", "tensormap", "90"),
+    Model("createpolicy", _create_policy, (1, 2), "b64", CACHE_HINTS, "fractional", "80"),
+    Model("prefetchu", only_a_hint, (1,), "", "L1"),
 ]

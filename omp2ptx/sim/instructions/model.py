@@ -9,7 +9,7 @@ from omp2ptx.sim import shadow
 from omp2ptx.sim.builder import Builder, Value
 from omp2ptx.sim.emitter import Emitter
 from omp2ptx.sim.shadow import Shadow
-from omp2ptx.sim.syntax import WIDTHS, Group, Instruction, Operand
+from omp2ptx.sim.syntax import WIDTHS, Group, Immediate, Instruction, Module, Operand, PtxError
 
 BITS = "b16 b32 b64"
 SIGNED = "s16 s32 s64"
@@ -22,6 +22,7 @@ class Model:
     """An instruction of any kind. `translate` emits what one thread does to run it.
 
     It fits an instruction that has only the `types` and `modifiers` listed, and all of `needs`.
+    `target` is the first architecture that has it, or with an `a` the only one.
     """
 
     def __init__(
@@ -32,7 +33,9 @@ class Model:
         types: str = "",
         modifiers: str = "",
         needs: str = "",
+        target: str = "0",
     ) -> None:
+        self.target = target
         self.opcode = opcode
         self.translate = translate
         self.operand_counts = operand_counts
@@ -46,6 +49,14 @@ class Model:
             and self.modifiers.issuperset(instruction.modifiers)
             and self.needs.issubset(instruction.modifiers)
         )
+
+    def require_target(self, module: Module, instruction: Instruction) -> None:
+        if self.target.endswith("a"):
+            suits = module.exact and self.target == f"{module.capability}a"
+        else:
+            suits = module.capability >= int(self.target)
+        if not suits:
+            raise PtxError(f"'{instruction.spelling}' needs .target sm_{self.target}")
 
 
 Compute = Callable[..., Value]  # (Builder, Instruction, *Value)
@@ -157,6 +168,30 @@ def by_halves(compute: Compute) -> Compute:
 
 def element_type(instruction: Instruction) -> str:
     return instruction.type.removesuffix("x2")
+
+
+def listed(instruction: Instruction, operand: Operand, count: int) -> tuple[Operand, ...]:
+    """The `count` items of `{a, b}`."""
+    items = operand.items if isinstance(operand, Group) and operand.mark == "{" else (operand,)
+    if len(items) != count:
+        raise PtxError(f"'{instruction.spelling}' needs {count} operands in a list of {len(items)}")
+    return items
+
+
+def immediate(instruction: Instruction, operand: Operand, allowed: Container[int]) -> int:
+    if not isinstance(operand, Immediate) or operand.value not in allowed:
+        raise PtxError(f"'{instruction.spelling}' has a constant operand that it cannot take")
+    return operand.value
+
+
+def read_deciding(code: Emitter, operand: Operand, type: str) -> Value:
+    """An operand that steers an instruction, and so must be defined."""
+    code.require_defined(code.shadow_of(operand, type), "address")
+    return code.read(operand, type)
+
+
+def only_a_hint(code: Emitter, instruction: Instruction) -> None:
+    """There are no caches, and a prefetch may name any address."""
 
 
 def destinations(operand: Operand) -> tuple[Operand, ...]:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from omp2ptx.sim import shadow
 from omp2ptx.sim.builder import Value, literal
 from omp2ptx.sim.emitter import Emitter
-from omp2ptx.sim.instructions.model import Model, destinations
+from omp2ptx.sim.instructions.memory import set_ordering
+from omp2ptx.sim.instructions.model import Model, destinations, immediate, only_a_hint
 from omp2ptx.sim.interface import CONSTANTS, constant, mode
 from omp2ptx.sim.shadow import Shadow
 from omp2ptx.sim.syntax import WIDTHS, Instruction, PtxError
@@ -26,8 +27,10 @@ def meet(
 
 def _write_all(code: Emitter, instruction: Instruction, type: str, *results: Value) -> None:
     """Writes `d` or `d|p`. The result is as defined as this lane's own operand was."""
-    source_type = "pred" if instruction.opcode == "vote" else instruction.type
-    sources = [code.shadow_of(source, source_type) for source in instruction.operands[1:-1]]
+    sources = [
+        code.shadow_of(source, "pred" if instruction.opcode == "vote" else instruction.type)
+        for source in instruction.operands[1:-1]
+    ]
     outputs = zip(destinations(instruction.operands[0]), results, (type, "pred"), strict=False)
     for destination, result, result_type in outputs:
         width = WIDTHS[result_type]
@@ -76,6 +79,16 @@ def _reduce(code: Emitter, instruction: Instruction) -> None:
     )
 
 
+def _elect(code: Emitter, instruction: Instruction) -> None:
+    """The lowest lane that takes part is chosen."""
+    code.site.detail = len(_VOTES)
+    _, lanes = meet(code, instruction, "sim_ballot", [literal(1, 1)], 2)
+    below = code.apply("and", code.apply("sub", lanes, 1), code.invert(lanes))
+    leader = code.call("sim_popc", mode("u64"), below)
+    own = code.call("sim_special", "%thread", constant("SPECIAL", "laneid"))
+    _write_all(code, instruction, "b32", leader, code.compare("eq", leader, own))
+
+
 def _active_mask(code: Emitter, instruction: Instruction) -> None:
     code.write(instruction.operands[0], code.resize(code.call_at("sim_active_mask"), 32), "u32")
 
@@ -107,6 +120,17 @@ def _barrier(code: Emitter, instruction: Instruction) -> None:
     code.write(operands[0], results[instruction.choice(tuple(results))], instruction.type)
 
 
+def _cluster_barrier(code: Emitter, instruction: Instruction) -> None:
+    kind = instruction.choice(("arrive", "wait"))
+    set_ordering(code, instruction, "release" if kind == "arrive" else "acquire")
+    code.call_at(f"sim_cluster_{kind}")
+
+
+def _set_registers(code: Emitter, instruction: Instruction) -> None:
+    count = immediate(instruction, instruction.operands[0], range(24, 257, 8))
+    code.call_at("sim_set_registers", count)
+
+
 _BARRIERS = "cta sync arrive red popc and or"
 
 MODELS = [
@@ -118,4 +142,10 @@ MODELS = [
     Model("bar", _warp_barrier, (1,), needs="warp sync"),
     Model("bar", _barrier, (1, 2, 3, 4), "u32 pred", _BARRIERS),
     Model("barrier", _barrier, (1, 2, 3, 4), "u32 pred", f"{_BARRIERS} aligned"),
+    Model("barrier", _cluster_barrier, (0,), "", "aligned release relaxed", "cluster arrive", "90"),
+    Model("barrier", _cluster_barrier, (0,), "", "aligned acquire", "cluster wait", "90"),
+    Model("elect", _elect, (2,), needs="sync", target="90"),
+    Model("setmaxnreg", _set_registers, (1,), "u32", "inc dec", "sync aligned", "90a"),
+    # The kernels of a stream never overlap, so there is nothing to wait for.
+    Model("griddepcontrol", only_a_hint, (0,), "", "launch_dependents wait", target="90"),
 ]

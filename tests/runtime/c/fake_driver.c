@@ -307,6 +307,12 @@ CUresult cuPointerGetAttribute(void *value, int attribute, CUdeviceptr address)
     return CUDA_ERROR_INVALID_VALUE;
 }
 
+CUresult cuPointerGetAttributes(unsigned count, int *attributes, void **values, CUdeviceptr address)
+{
+    *(unsigned *)values[0] = 0;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D *copy, CUstream stream)
 {
     NEEDS_CONTEXT;
