@@ -3,6 +3,7 @@
 #include "events.h"
 #include "items.h"
 #include "list.h"
+#include "placement.h"
 
 static bool is_claimed(const struct entry *entry)
 {
@@ -66,6 +67,7 @@ void claims_release(struct stream *stream)
 {
     struct device *device = stream->device;
     struct entry **entries = stream->claims.items;
+    stream->batch = NULL;
     if (stream->claims.count > 0)
         pthread_cond_broadcast(&device->table.claims_released);
     while (stream->claims.count > 0) {
@@ -80,6 +82,6 @@ void claims_release(struct stream *stream)
                                      .bytes = entry->end - entry->begin});
         struct block *block = entry->block;
         table_remove(&device->table, entry);
-        pool_free(&device->pool, block);
+        placement_release(device, block);
     }
 }

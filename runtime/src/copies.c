@@ -1,13 +1,18 @@
 #include "copies.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "claims.h"
+#include "driver_table.h"
 #include "events.h"
 #include "list.h"
 
+enum route { ALONE, IN_BATCH, WITHIN_HOST }; /* see placement.h */
+
 struct copy {
     enum direction direction;
+    enum route route;
     const struct entry *entry; /* only to compare */
     struct transfer transfer;
 };
@@ -37,11 +42,15 @@ static bool extend_last(struct stream *stream, const struct copy *copy)
 static size_t plan_pieces(struct stream *stream, enum direction direction, struct entry *entry,
                           uintptr_t begin, size_t size, size_t count, size_t stride)
 {
-    struct copy copy = {direction, entry,
+    struct copy copy = {direction, ALONE, entry,
                         {begin, entry_translate(entry, begin), size, count, stride, stride, NULL}};
     if (entry->attachments.root) {
         claim(stream, entry);
         copy.transfer.attachments = &entry->attachments;
+    } else if (count == 1 && entry->block) {
+        copy.route = entry->block->on_host           ? WITHIN_HOST
+                     : entry->block == stream->batch ? IN_BATCH
+                                                     : ALONE;
     }
     if (!extend_last(stream, &copy))
         *LIST_ADD(&stream->copies, struct copy) = copy;
@@ -144,12 +153,53 @@ static void queue_pointer_writes(struct stream *stream)
     stream->pointer_writes.count = 0;
 }
 
+/* The host's half of a copy whose other end is pinned memory. */
+static void pass_through(struct stream *stream, const struct copy *copy, char *pinned)
+{
+    if (copy->direction == TO_DEVICE)
+        memcpy(pinned, (void *)copy->transfer.host, copy->transfer.size);
+    else
+        transfer_deliver(stream, copy->transfer.host, pinned, copy->transfer.size);
+}
+
+/* One copy spans them all. A region's go one way at a time. On the way in it also writes what lies
+ * between them, so it comes first, while that holds nothing. */
+static void queue_batch(struct stream *stream)
+{
+    CUdeviceptr begin = -1, end = 0;
+    enum direction direction = TO_DEVICE;
+    LIST_EACH(struct copy, copy, &stream->copies) {
+        if (copy->route != IN_BATCH)
+            continue;
+        CUdeviceptr first = copy->transfer.device, last = first + copy->transfer.size;
+        begin = first < begin ? first : begin;
+        end = last > end ? last : end;
+        direction = copy->direction;
+    }
+    if (begin >= end)
+        return;
+    char *staged = transfer_stage(stream, end - begin);
+    LIST_EACH(struct copy, copy, &stream->copies)
+        if (copy->route == IN_BATCH)
+            pass_through(stream, copy, staged + (copy->transfer.device - begin));
+    if (direction == TO_DEVICE)
+        ON_STREAM(stream, cuMemcpyHtoDAsync_v2, begin, staged, end - begin);
+    else
+        ON_STREAM(stream, cuMemcpyDtoHAsync_v2, staged, begin, end - begin);
+}
+
 size_t copies_queue(struct stream *stream)
 {
     size_t bytes = 0;
+    if (!copies_are_planned(stream))
+        return 0;
     drop_covered_pointer_writes(stream);
+    queue_batch(stream);
     LIST_EACH(struct copy, copy, &stream->copies) {
-        transfer_queue(stream, copy->direction, &copy->transfer);
+        if (copy->route == ALONE)
+            transfer_queue(stream, copy->direction, &copy->transfer);
+        else if (copy->route == WITHIN_HOST)
+            pass_through(stream, copy, (char *)copy->transfer.device);
         bytes += copy->transfer.size * copy->transfer.count;
     }
     stream->copies.count = 0;

@@ -128,11 +128,19 @@ int device_resolve(struct omp2ptx_binary *binary, long number)
     return OMP2PTX_INVALID_DEVICE;
 }
 
-/* OpenMP 5.2: where offloading is mandatory and impossible, the default device is invalid. */
+/* OpenMP 5.2: where offloading is mandatory and impossible, the default device is invalid.
+ * Otherwise, unless the program has set one, MPI ranks take the devices in turn. */
 int device_default(struct omp2ptx_binary *binary, int host_icv)
 {
-    bool impossible = settings()->offload == OFFLOAD_MANDATORY && device_count(binary) == 0;
-    return host_icv == 0 && impossible ? OMP2PTX_INVALID_DEVICE : host_icv;
+    const struct settings *given = settings();
+    if (host_icv != 0 && host_icv != OMP2PTX_CHOSEN_ZERO)
+        return host_icv;
+    if (given->offload == OFFLOAD_MANDATORY && device_count(binary) == 0)
+        return OMP2PTX_INVALID_DEVICE;
+    if (given->local_rank == 0 || host_icv == OMP2PTX_CHOSEN_ZERO)
+        return 0;
+    int usable = device_count(binary);
+    return usable > 0 ? given->local_rank % usable : 0;
 }
 
 int device_select(struct omp2ptx_binary *binary, const struct omp2ptx_site *site, int has_clause,

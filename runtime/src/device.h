@@ -21,6 +21,10 @@ struct device {
     struct stream *idle_streams; /* left by threads that ended; under the table's lock */
     _Atomic int stream_count;
 
+    /* These belong to placement.c. */
+    bool results_pinned;
+    struct omp2ptx_list idle_results; /* of blocks */
+
     /* These belong to registry.c and module.c. */
     _Atomic unsigned long units_declared;
     unsigned raised_limits;

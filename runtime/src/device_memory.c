@@ -149,6 +149,16 @@ int memory_disassociate(struct omp2ptx_binary *binary, const void *host, int num
     return found ? 0 : EINVAL;
 }
 
+size_t omp2ptx_free_memory(int number)
+{
+    size_t free_bytes = 0, total_bytes;
+    struct stream *stream = registry_open_device(number);
+    pool_trim(&stream->device->pool);
+    DRIVER(cuMemGetInfo_v2, &free_bytes, &total_bytes);
+    stream_close(stream);
+    return free_bytes;
+}
+
 int memory_pause(struct omp2ptx_binary *binary, int number)
 {
     int device = memory_resolve_device(binary, number);

@@ -19,4 +19,7 @@ int memory_disassociate(struct omp2ptx_binary *, const void *host, int device);
 /* Gives the pool's idle memory back to the driver. */
 int memory_pause(struct omp2ptx_binary *, int device);
 
+/* For omp2ptx.dask: the bytes that a device could still allocate. It must have been used. */
+OMP2PTX_EXPORT size_t omp2ptx_free_memory(int device);
+
 #endif

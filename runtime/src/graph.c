@@ -1,6 +1,5 @@
 #include "graph.h"
 
-#include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,6 +7,7 @@
 
 #include "failure.h"
 #include "list.h"
+#include "threads.h"
 
 /* Dependences are found by comparing tasks in pairs, so a submitter that is far ahead waits. */
 enum { MAX_WORKERS = 8, MAX_TASKS = 256 };
@@ -97,21 +97,10 @@ static bool blocks(const struct task *earlier, const struct task *later)
 
 static void *work(void *);
 
-/* Workers take no signals: the program's handlers expect its own threads. */
 static int start_worker(void)
 {
-    sigset_t blocked, previous;
-    sigfillset(&blocked);
-    for (const int *fault = (const int[]){SIGSEGV, SIGBUS, SIGFPE, SIGILL, 0}; *fault; fault++)
-        sigdelset(&blocked, *fault);
-    pthread_sigmask(SIG_SETMASK, &blocked, &previous);
-    pthread_t thread;
-    int error = pthread_create(&thread, NULL, work, NULL);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    if (error == 0) {
-        pthread_detach(thread);
-        graph.worker_count++;
-    }
+    int error = thread_start(work, NULL);
+    graph.worker_count += error == 0;
     return error;
 }
 

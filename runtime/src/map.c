@@ -5,6 +5,7 @@
 #include "driver_table.h"
 #include "events.h"
 #include "list.h"
+#include "placement.h"
 
 enum { LEAST_ALIGNMENT = 16 };
 
@@ -125,12 +126,14 @@ static struct entry *create_entry(struct stream *stream, struct group group)
     uintptr_t begin = largest->group_begin, end = largest->group_end;
     uintptr_t base = (uintptr_t)largest->map->base;
     size_t padding = alignment <= BLOCK_ALIGNMENT ? begin % alignment : alignment;
-    struct block *block =
-        device_allocate(stream->device, padding + (end - begin), item_name(largest), true);
+    bool is_result = group.end - group.first == 1 && flags & OMP2PTX_MAP_RESULT;
+    CUdeviceptr address;
+    struct block *block = placement_allocate(stream, padding + (end - begin), item_name(largest),
+                                             is_result, &address);
     struct entry model = {.begin = begin,
                           .end = end,
                           .base = base < begin || base >= end ? base : 0,
-                          .device = block->address + (begin - block->address) % alignment,
+                          .device = address + (begin - address) % alignment,
                           .block = block,
                           .kind = ENTRY_MAPPED,
                           .created_in = table_of(stream)->step,
@@ -194,8 +197,7 @@ static void attach(struct stream *stream, const struct item *item)
     struct attachment *attachment =
         OWNER(tree_at_most(&holder->attachments, pointer), struct attachment, node);
     if (!attachment || attachment->node.key != pointer) {
-        attachment = allocate_host(sizeof *attachment);
-        tree_insert(&holder->attachments, &attachment->node, pointer);
+        attachment = table_attach(table_of(stream), holder, pointer);
     } else if (attachment->value == value && !(item->entry && is_new(stream, item->entry))) {
         return; /* device code may have changed it since, and that change stands */
     }

@@ -15,6 +15,8 @@ struct block {
     struct node node; /* in `idle` by size, or in `lent` by address */
     CUdeviceptr address;
     size_t size;
+    unsigned entries; /* of the mapping table that lie in it */
+    bool on_host;     /* it is pinned memory, and not the pool's */
 };
 
 struct pool {

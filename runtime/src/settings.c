@@ -70,6 +70,38 @@ static size_t read_size(const char *variable)
     return number << shift;
 }
 
+/* The variable as a number up to `most`, or -1 if it is anything else. */
+static int read_number(const char *variable, long most)
+{
+    const char *text = read_text(variable);
+    char *end;
+    long number = strtol(text, &end, 10);
+    return isdigit((unsigned char)*text) && number <= most && !*skip_spaces(end) ? (int)number : -1;
+}
+
+static int read_copy_threads(void)
+{
+    static const char variable[] = "OMP2PTX_COPY_THREADS";
+    int number = read_number(variable, 64);
+    return number < 0 && *read_text(variable) ? reject(variable, "a number up to 64") : number;
+}
+
+/* Slurm's is last: under mpirun in a batch job, all ranks of a machine inherit one value of it. */
+static int read_local_rank(void)
+{
+    static const char *const launchers[] = {"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID",
+                                            "MV2_COMM_WORLD_LOCAL_RANK", "PALS_LOCAL_RANKID",
+                                            "SLURM_LOCALID", NULL};
+    if (*read_text("OMP_DEFAULT_DEVICE"))
+        return 0;
+    for (const char *const *variable = launchers; *variable; variable++) {
+        int rank = read_number(*variable, INT_MAX);
+        if (rank >= 0)
+            return rank;
+    }
+    return 0;
+}
+
 static void read_profile(const char *const *switches)
 {
     static const char variable[] = "OMP2PTX_PROFILE", suffix[] = ".json";
@@ -95,6 +127,8 @@ static void read_all(void)
     values.log = read_word("OMP2PTX_LOG", switches, "0 or 1");
     read_profile(switches);
     values.records_events = values.log || values.profile;
+    values.copy_threads = read_copy_threads();
+    values.local_rank = read_local_rank();
     values.heap_size = read_size("OMP2PTX_HEAP_SIZE");
     values.stack_size = read_size("OMP2PTX_STACK_SIZE");
 }

@@ -16,6 +16,8 @@ struct settings {
     bool log, profile;
     bool records_events;    /* either of those */
     const char *trace_path; /* null if the profile is a summary */
+    int copy_threads; /* -1 where unset */
+    int local_rank;   /* among the MPI processes on this machine; 0 if the user chose a device */
     size_t heap_size; /* 0 where unset */
     size_t stack_size;
 };

@@ -19,7 +19,7 @@ struct stream {
     CUevent kernel_clock[2]; /* before and after */
 
     /* transfer.c */
-    char *staging; /* pinned */
+    char *staging; /* pinned, if memory could be */
     size_t staged_bytes;
     struct omp2ptx_list deliveries;
 
@@ -27,6 +27,8 @@ struct stream {
     const struct omp2ptx_construct *construct;
     const struct omp2ptx_binary *binary;
     struct omp2ptx_list items, sorted_items, claims, copies, pointer_writes;
+    struct block *batch; /* shared by new entries, for as long as all of them are claimed */
+    size_t batch_bytes;
 
     /* arguments.c and launch.c */
     struct omp2ptx_list parameters, parameter_addresses, extents, temporaries;

@@ -1,7 +1,6 @@
 #include "table.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "failure.h"
 #include "list.h"
@@ -40,9 +39,25 @@ struct entry *table_pointee(const struct table *table, uintptr_t pointer)
     return below && pointer == below->end ? below : NULL;
 }
 
+/* Spares are chained through the node that each begins with. */
+static void *take_spare(struct node **spares, size_t size)
+{
+    struct node *spare = *spares;
+    if (!spare)
+        return allocate_host(size);
+    *spares = spare->children[0];
+    return spare;
+}
+
+static void keep_spare(struct node **spares, struct node *node)
+{
+    node->children[0] = *spares;
+    *spares = node;
+}
+
 struct entry *table_insert(struct table *table, const struct entry *model)
 {
-    struct entry *entry = allocate_host(sizeof *entry);
+    struct entry *entry = take_spare(&table->spare_entries, sizeof *entry);
     *entry = *model;
     tree_insert(&table->by_address, &entry->by_address, entry->begin);
     if (entry->base)
@@ -50,12 +65,19 @@ struct entry *table_insert(struct table *table, const struct entry *model)
     return entry;
 }
 
-static void free_attachments(struct node *node)
+struct attachment *table_attach(struct table *table, struct entry *entry, uintptr_t pointer)
+{
+    struct attachment *attachment = take_spare(&table->spare_attachments, sizeof *attachment);
+    tree_insert(&entry->attachments, &attachment->node, pointer);
+    return attachment;
+}
+
+static void drop_attachments(struct table *table, struct node *node)
 {
     if (node) {
-        free_attachments(node->children[0]);
-        free_attachments(node->children[1]);
-        free(OWNER(node, struct attachment, node));
+        drop_attachments(table, node->children[0]);
+        drop_attachments(table, node->children[1]);
+        keep_spare(&table->spare_attachments, node);
     }
 }
 
@@ -64,8 +86,8 @@ void table_remove(struct table *table, struct entry *entry)
     tree_remove(&table->by_address, &entry->by_address);
     if (entry->base)
         tree_remove(&table->by_base, &entry->by_base);
-    free_attachments(entry->attachments.root);
-    free(entry);
+    drop_attachments(table, entry->attachments.root);
+    keep_spare(&table->spare_entries, &entry->by_address);
 }
 
 void table_forget_binary(struct table *table, const struct omp2ptx_binary *binary)

@@ -57,6 +57,7 @@ struct table {
     pthread_cond_t claims_released;
     struct tree by_address, by_base;
     struct omp2ptx_list links; /* of struct link */
+    struct node *spare_entries, *spare_attachments; /* so that mapping again allocates nothing */
     size_t claim_count;
     unsigned long step;
 };
@@ -78,7 +79,9 @@ struct entry *table_pointee(const struct table *, uintptr_t pointer);
 
 /* Adds a copy of an entry, which must overlap none. */
 struct entry *table_insert(struct table *, const struct entry *);
-/* Removes and frees an entry, but not its block. */
+/* Adds an attachment, with no value yet, for the pointer at a host address. */
+struct attachment *table_attach(struct table *, struct entry *, uintptr_t pointer);
+/* Removes an entry, and leaves its block alone. */
 void table_remove(struct table *, struct entry *);
 
 /* Drops the globals of a binary that is being unloaded, and all pointers into it. */

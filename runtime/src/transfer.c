@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "couriers.h"
 #include "driver_table.h"
 #include "list.h"
 
@@ -47,6 +48,11 @@ static void deliver(const struct delivery *delivery)
     }
 }
 
+void transfer_deliver(struct stream *stream, uintptr_t host, const void *pinned, size_t size)
+{
+    *LIST_ADD(&stream->deliveries, struct delivery) = (struct delivery){host, pinned, size, NULL};
+}
+
 void transfer_wait(struct stream *stream)
 {
     stream_synchronize(stream);
@@ -60,7 +66,8 @@ void *transfer_stage(struct stream *stream, size_t size)
 {
     if (!stream->staging) {
         void *staging;
-        DRIVER(cuMemHostAlloc, &staging, STAGING_SIZE, CU_MEMHOSTALLOC_PORTABLE);
+        if (driver.cuMemHostAlloc(&staging, STAGING_SIZE, CU_MEMHOSTALLOC_PORTABLE))
+            staging = allocate_host(STAGING_SIZE); /* copies then block, and are as right */
         stream->staging = staging;
     }
     if (stream->staged_bytes + size > STAGING_SIZE)
@@ -108,13 +115,51 @@ static bool is_writable(uintptr_t host)
                    FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_LT, 0)) >= 0;
 }
 
+static bool is_contiguous(const struct transfer *rows)
+{
+    return rows->count <= 1 ||
+           (rows->host_stride == rows->size && rows->device_stride == rows->size);
+}
+
+CUresult transfer_by_driver(CUstream stream, enum direction direction, const struct transfer *rows)
+{
+    if (is_contiguous(rows)) {
+        size_t bytes = rows->size * rows->count;
+        return direction == TO_DEVICE
+                   ? driver.cuMemcpyHtoDAsync_v2(rows->device, (void *)rows->host, bytes, stream)
+                   : driver.cuMemcpyDtoHAsync_v2((void *)rows->host, rows->device, bytes, stream);
+    }
+    CUDA_MEMCPY2D copy = {.WidthInBytes = rows->size, .Height = rows->count};
+    if (direction == TO_DEVICE) {
+        copy.srcMemoryType = CU_MEMORYTYPE_HOST;
+        copy.srcHost = (void *)rows->host;
+        copy.srcPitch = rows->host_stride;
+        copy.dstMemoryType = CU_MEMORYTYPE_DEVICE;
+        copy.dstDevice = rows->device;
+        copy.dstPitch = rows->device_stride;
+    } else {
+        copy.srcMemoryType = CU_MEMORYTYPE_DEVICE;
+        copy.srcDevice = rows->device;
+        copy.srcPitch = rows->device_stride;
+        copy.dstMemoryType = CU_MEMORYTYPE_HOST;
+        copy.dstHost = (void *)rows->host;
+        copy.dstPitch = rows->host_stride;
+    }
+    return driver.cuMemcpy2DAsync_v2(&copy, stream);
+}
+
+static void queue_rows(struct stream *stream, enum direction direction, const struct transfer *rows)
+{
+    if (!couriers_carry(stream, direction, rows))
+        stream_check(stream, transfer_by_driver(stream->handle, direction, rows),
+                     transfer_title(direction));
+}
+
 static void queue_large(struct stream *stream, enum direction direction, uintptr_t host,
                         CUdeviceptr device, size_t size)
 {
-    if (direction == TO_DEVICE)
-        ON_STREAM(stream, cuMemcpyHtoDAsync_v2, device, (void *)host, size);
-    else if (is_writable(host))
-        ON_STREAM(stream, cuMemcpyDtoHAsync_v2, (void *)host, device, size);
+    if (direction == TO_DEVICE || is_writable(host))
+        queue_rows(stream, direction, &(struct transfer){host, device, size, 1, 0, 0, NULL});
     else
         queue_through_staging(stream, direction, host, device, size, NULL);
 }
@@ -133,33 +178,10 @@ static bool is_pitch(size_t stride, size_t size)
     return size <= stride && stride <= MAX_PITCH;
 }
 
-static void queue_rows(struct stream *stream, enum direction direction, const struct transfer *rows)
-{
-    CUDA_MEMCPY2D copy = {.WidthInBytes = rows->size, .Height = rows->count};
-    if (direction == TO_DEVICE) {
-        copy.srcMemoryType = CU_MEMORYTYPE_HOST;
-        copy.srcHost = (void *)rows->host;
-        copy.srcPitch = rows->host_stride;
-        copy.dstMemoryType = CU_MEMORYTYPE_DEVICE;
-        copy.dstDevice = rows->device;
-        copy.dstPitch = rows->device_stride;
-    } else {
-        copy.srcMemoryType = CU_MEMORYTYPE_DEVICE;
-        copy.srcDevice = rows->device;
-        copy.srcPitch = rows->device_stride;
-        copy.dstMemoryType = CU_MEMORYTYPE_HOST;
-        copy.dstHost = (void *)rows->host;
-        copy.dstPitch = rows->host_stride;
-    }
-    ON_STREAM(stream, cuMemcpy2DAsync_v2, &copy);
-}
-
 void transfer_staged(struct stream *stream, CUdeviceptr to, size_t stride, const void *staged,
                      size_t size, size_t count)
 {
-    if (count == 1 || stride == size)
-        ON_STREAM(stream, cuMemcpyHtoDAsync_v2, to, staged, size * count);
-    else if (is_pitch(stride, size))
+    if (count == 1 || is_pitch(stride, size))
         queue_rows(stream, TO_DEVICE,
                    &(struct transfer){(uintptr_t)staged, to, size, count, size, stride, NULL});
     else
@@ -172,10 +194,11 @@ void transfer_queue(struct stream *stream, enum direction direction,
                     const struct transfer *transfer)
 {
     size_t size = transfer->size, count = transfer->count ? transfer->count : 1;
-    if (count == 1 || (transfer->host_stride == size && transfer->device_stride == size)) {
+    if (is_contiguous(transfer)) {
         queue_piece(stream, direction, transfer->host, transfer->device, size * count,
                     transfer->attachments);
-    } else if (!transfer->attachments && is_pitch(transfer->host_stride, size) &&
+    } else if (!transfer->attachments && size <= LONGEST_ROW &&
+               is_pitch(transfer->host_stride, size) &&
                is_pitch(transfer->device_stride, size)) {
         queue_rows(stream, direction, transfer);
     } else {

@@ -1,6 +1,7 @@
 import pytest
 
 SOURCE = "selection.c"
+RANK_FIVE = {"FAKE_DEVICES": 3, "OMPI_COMM_WORLD_LOCAL_RANK": 5}
 
 
 @pytest.mark.parametrize(
@@ -14,6 +15,11 @@ SOURCE = "selection.c"
         ("default if0 initial", {"OMP_TARGET_OFFLOAD": "MANDATORY"}, "0 -1 -1"),
         ("if0 initial -1", {"OMP_TARGET_OFFLOAD": "mandatory", "FAKE_DEVICES": 0}, "-1 -1 -1"),
         ("unified default", {"FAKE_UNIFIED": 1}, "0"),
+        ("default 0 set=0 default set=1 default", RANK_FIVE, "2 0 0 1"),
+        ("default", {**RANK_FIVE, "OMP_DEFAULT_DEVICE": 0}, "0"),
+        ("default", {**RANK_FIVE, "SLURM_LOCALID": 0}, "2"),
+        ("default", {"FAKE_DEVICES": 3, "MPI_LOCALRANKID": 1}, "1"),
+        ("default set=0 default", {**RANK_FIVE, "OMP2PTX_DEVICE": "host"}, "-1 -1"),
     ],
 )
 def test_choice_is_quiet(run, requests, environment, devices):

@@ -7,7 +7,7 @@ DRIVER_CALLS = """
     cuInit cuDeviceGetCount cuDeviceGet cuDeviceGetAttribute cuDevicePrimaryCtxRetain
     cuCtxGetCurrent cuCtxSetCurrent cuModuleLoadDataEx cuModuleGetFunction cuModuleGetGlobal_v2
     cuFuncGetAttribute cuFuncSetAttribute cuOccupancyMaxActiveBlocksPerMultiprocessor
-    cuMemGetInfo_v2 cuMemAlloc_v2 cuMemHostAlloc cuMemcpyHtoDAsync_v2 cuMemcpyDtoHAsync_v2
+    cuMemGetInfo_v2 cuMemAlloc_v2 cuMemcpyHtoDAsync_v2 cuMemcpyDtoHAsync_v2
     cuMemcpy2DAsync_v2 cuMemsetD8Async cuStreamCreate cuStreamSynchronize cuLaunchKernel
 """
 

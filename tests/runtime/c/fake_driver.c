@@ -2,6 +2,7 @@
 #include "fake_driver.h"
 
 #include <dlfcn.h>
+#include <stdatomic.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,7 +14,8 @@
 #define DECLARE(name, parameters) CUresult name parameters;
 DRIVER_ENTRY_POINTS(DECLARE)
 
-enum { HEADER = 256, QUEUE_LENGTH = 64, INVALID_CONTEXT = 201, UNKNOWN_ERROR = 999 };
+enum { HEADER = 256, QUEUE_LENGTH = 64, MAX_PINNED = 256 };
+enum { INVALID_CONTEXT = 201, UNKNOWN_ERROR = 999 };
 
 struct CUstream_st {
     CUDA_MEMCPY2D queue[QUEUE_LENGTH];
@@ -27,11 +29,24 @@ struct CUevent_st {
 
 struct fake_counters fake_counters;
 static _Thread_local CUcontext current;
-static const char *failing;
+const char *_Atomic fake_failing;
 static size_t memory_size;
 
-#define MAY_FAIL                                    \
-    if (failing && strcmp(failing, __func__) == 0) \
+static struct {
+    _Atomic uintptr_t begin, end;
+} pinned[MAX_PINNED];
+static _Atomic int pinned_count;
+
+/* Relaxed, so that it orders nothing that ThreadSanitizer should see as a race. */
+static int fails(const char *name)
+{
+    const char *failing = atomic_load_explicit(&fake_failing, memory_order_relaxed);
+    atomic_fetch_add_explicit(&fake_counters.calls, 1, memory_order_relaxed);
+    return failing && strcmp(failing, name) == 0;
+}
+
+#define MAY_FAIL         \
+    if (fails(__func__)) \
     return UNKNOWN_ERROR
 #define NEEDS_CONTEXT \
     MAY_FAIL;         \
@@ -51,7 +66,7 @@ int fake_current_device(void)
 
 CUresult cuInit(unsigned flags)
 {
-    failing = getenv("FAKE_FAIL");
+    fake_failing = getenv("FAKE_FAIL");
     memory_size = setting("FAKE_MEMORY", 16L << 30);
     MAY_FAIL;
     return setting("FAKE_DEVICES", 1) > 0 ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
@@ -245,7 +260,28 @@ CUresult cuMemFreeHost(void *address)
 CUresult cuMemHostAlloc(void **address, size_t size, unsigned flags)
 {
     NEEDS_CONTEXT;
-    return (*address = malloc(size)) ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+    if (fake_counters.pinned_bytes + size > (size_t)setting("FAKE_PINNED", 1L << 40) ||
+        posix_memalign(address, 4096, size) != 0)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    int slot = pinned_count++ % MAX_PINNED;
+    pinned[slot].begin = (uintptr_t)*address;
+    pinned[slot].end = (uintptr_t)*address + size;
+    fake_counters.pinned_bytes += size;
+    return CUDA_SUCCESS;
+}
+
+static int is_pinned(uintptr_t address)
+{
+    for (int i = 0; i < pinned_count && i < MAX_PINNED; i++)
+        if (pinned[i].begin <= address && address < pinned[i].end)
+            return 1;
+    return 0;
+}
+
+static void note_host_end(const void *address, size_t size)
+{
+    if (!is_pinned((uintptr_t)address))
+        fake_counters.pageable_bytes += size;
 }
 
 static void run_queue(CUstream stream)
@@ -279,12 +315,14 @@ static CUresult enqueue_linear(CUstream stream, CUdeviceptr to, CUdeviceptr from
 CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void *from, size_t size, CUstream stream)
 {
     NEEDS_CONTEXT;
+    note_host_end(from, size);
     return enqueue_linear(stream, to, (uintptr_t)from, size);
 }
 
 CUresult cuMemcpyDtoHAsync_v2(void *to, CUdeviceptr from, size_t size, CUstream stream)
 {
     NEEDS_CONTEXT;
+    note_host_end(to, size);
     return enqueue_linear(stream, (uintptr_t)to, from, size);
 }
 
@@ -301,10 +339,13 @@ CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr fro
     return enqueue_linear(stream, to, from, size);
 }
 
-/* It knows no pointer, as CUDA knows none to pageable memory. */
+/* It knows only the type of pinned memory; CUDA too knows nothing of pageable memory. */
 CUresult cuPointerGetAttribute(void *value, int attribute, CUdeviceptr address)
 {
-    return CUDA_ERROR_INVALID_VALUE;
+    if (attribute != CU_POINTER_ATTRIBUTE_MEMORY_TYPE || !is_pinned(address))
+        return CUDA_ERROR_INVALID_VALUE;
+    *(unsigned *)value = CU_MEMORYTYPE_HOST;
+    return CUDA_SUCCESS;
 }
 
 CUresult cuPointerGetAttributes(unsigned count, int *attributes, void **values, CUdeviceptr address)
@@ -318,6 +359,7 @@ CUresult cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D *copy, CUstream stream)
     NEEDS_CONTEXT;
     if (copy->srcPitch < copy->WidthInBytes || copy->dstPitch < copy->WidthInBytes)
         return CUDA_ERROR_INVALID_VALUE;
+    note_host_end(copy->srcHost ? copy->srcHost : copy->dstHost, copy->WidthInBytes * copy->Height);
     return enqueue(stream, *copy);
 }
 

@@ -3,6 +3,7 @@
  * `device_NAME` of the test program. Environment variables set its properties:
  *
  *   FAKE_DEVICES, FAKE_CAPABILITY, FAKE_MEMORY, FAKE_UNIFIED    numbers
+ *   FAKE_PINNED=N         no more than N bytes can be pinned
  *   FAKE_FAIL=cuName      that entry point fails
  *   FAKE_TRACE=1          loads, limits and unloads are printed
  */
@@ -22,11 +23,13 @@ struct fake_global {
 };
 
 struct fake_counters {
-    _Atomic long allocations, copies, waits, streams;
-    _Atomic size_t bytes_in_use;
+    _Atomic long allocations, copies, waits, streams, calls;
+    _Atomic size_t bytes_in_use, pinned_bytes;
+    _Atomic size_t pageable_bytes; /* copied to or from memory that is not pinned */
 };
 
 extern struct fake_counters fake_counters;
+extern const char *_Atomic fake_failing; /* starts as FAKE_FAIL */
 
 /* The device whose context is current, or -1. */
 int fake_current_device(void);
