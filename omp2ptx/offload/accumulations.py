@@ -29,6 +29,18 @@ class Accumulation:
             return tree.Constant(type_, math.copysign(0, -1))
         return operators.convert(_IDENTITIES[self.operator], type_)
 
+    @property
+    def neutral(self) -> tree.Expr:
+        """What any value replaces, for min and max too."""
+        type_, is_max = types.unqualified(self.target.type), self.operator == "max"
+        if self.identity:
+            return self.identity
+        if isinstance(type_, types.Integer):
+            return tree.Constant(type_, type_.minimum if is_max else type_.maximum)
+        return tree.Constant(
+            type_, math.nan if self.function else -math.inf if is_max else math.inf
+        )
+
     def combined(self, first: tree.Expr, second: tree.Expr) -> tree.Expr:
         if self.function:
             return operators.call(self.function, [first, second])

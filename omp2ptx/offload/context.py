@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from omp2ptx.frontend import operators, tree, types
 from omp2ptx.frontend.operators import Operand
+from omp2ptx.frontend.traversal import map_children, same_expression
 
 if TYPE_CHECKING:
     from omp2ptx.offload.device_code import DeviceCode
@@ -76,6 +77,16 @@ def bound(bindings: dict[tree.Variable, tree.Expr], body: tree.Stmt) -> tree.Stm
     for variable, address in bindings.items():
         body = tree.Bind(variable, address, body)
     return body
+
+
+def substituted(body: tree.Stmt, old: tree.Node, new: tree.Node) -> tree.Stmt:
+    """With one statement replaced, or every expression that is written like one."""
+
+    def visit(node: tree.Node) -> tree.Node:
+        is_old = node is old or (isinstance(old, tree.Expr) and same_expression(node, old))
+        return new if is_old else map_children(node, visit)
+
+    return map_children(tree.Block([body]), visit)
 
 
 def store(target: Operand, value: Operand) -> tree.Stmt:

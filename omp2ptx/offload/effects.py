@@ -23,6 +23,8 @@ class Effect(Flag):
     HEAVY = auto()  # loops, or calls something that is more than a few instructions
 
 
+# Code with any of these could tell if its iterations were dealt out in another way.
+TELLING = Effect.OBSERVES | Effect.FORKS | Effect.SYNCHRONIZES
 _ANYTHING = ~Effect(0)
 _CONSTRUCTS = {
     "parallel": Effect.FORKS | Effect.HEAVY,

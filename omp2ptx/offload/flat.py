@@ -3,23 +3,29 @@ runs iterations straight from its indices, with no team runtime and no division.
 
 from __future__ import annotations
 
+import math
+from collections import Counter
 from dataclasses import dataclass, replace
 
 from omp2ptx.frontend import constants, operators, tree, types
 from omp2ptx.frontend.operators import Operand, binary, conditional, convert, temporary
-from omp2ptx.frontend.traversal import changed_variables, same_expression
-from omp2ptx.offload import loops, reductions, worksharing
+from omp2ptx.frontend.traversal import base_pointer, changed_variables, same_expression, walk
+from omp2ptx.offload import loops, reductions, streams, worksharing
 from omp2ptx.offload.context import Context, store, with_context
 from omp2ptx.offload.effects import Analysis, Effect, Summary
 from omp2ptx.offload.leaves import inner_leaf, is_from_loop
 from omp2ptx.offload.privatization import Privates
 
 THREADS = 256
+PLANES = (1, 1, 8)
 _AXES = "xyz"
 _PARTIAL = (("teams", "distribute"), ("parallel", "for"))
 _UNROLL = 4  # iterations a thread takes at a time, of a single loop
 _ROWS = 8  # and of the second innermost loop of a nest
 _UNROLLABLE_NODES = 400
+_POINTS = 4  # of a stencil, at least
+_RESIDENT = ((40, 4), (80, 3), (math.inf, 2))  # by the bytes that an iteration accesses
+_LINE = 32  # elements
 
 
 @dataclass
@@ -53,12 +59,45 @@ class FlatRegion:
             return (1, 1, 1)
         return (_UNROLL, 1, 1) if self.dimensions == 1 else (1, _ROWS, 1)
 
+    @property
+    def is_stencil(self) -> bool:
+        """Whether a batch of a nest's iterations reads one array at several points each."""
+        points = Counter(map(_array_of, self._elements)).values()
+        return self.dimensions > 1 and max(self.batch) > 1 and max(points, default=0) >= _POINTS
+
+    @property
+    def is_solid_stencil(self) -> bool:
+        """Then a block should have several rows, and each thread take a batch of PLANES."""
+        return self.is_stencil and len(self.nest.loops) == len(_AXES) and not self.reductions
+
+    @property
+    def resident_blocks(self) -> int | None:
+        """For a stencil's batch. Left alone, ptxas saves registers by waiting for a few loads at
+        a time; told to leave room for so few blocks, it starts them all together."""
+        read = sum(element.type.size or 0 for element in self._elements)
+        return (
+            next(blocks for most, blocks in _RESIDENT if read <= most) if self.is_stencil else None
+        )
+
+    @property
+    def _elements(self) -> list[tree.Deref]:
+        accesses = (node for node in walk(self.nest.body) if isinstance(node, tree.Deref))
+        return [node for node in accesses if _array_of(node) and types.is_scalar(node.type)]
+
     def trip_counts(self) -> list[tree.Expr]:
         """Along x, y and z. Loops beyond the third share z."""
         counts = [convert(loop.trip_count(), types.LONG) for loop in reversed(self.nest.loops)]
         while len(counts) > len(_AXES):
             counts[-2:] = [binary("*", counts[-2], counts[-1])]
         return counts
+
+
+def _array_of(access: tree.Deref) -> tree.Variable | None:
+    base = base_pointer(access.pointer)
+    inner = base.operand if isinstance(base, tree.AddressOf) else base
+    if isinstance(inner, tree.Deref) and isinstance(inner.type, types.Array):
+        return _array_of(inner)
+    return inner.variable if isinstance(inner, tree.Name) else None
 
 
 def recognize(target: tree.Construct, analysis: Analysis) -> FlatRegion | str:
@@ -118,8 +157,15 @@ def _same(a: reductions.Reduction, b: reductions.Reduction) -> bool:
 class Lowered:
     """A flat region's code, from which kernels with different batches are made."""
 
-    def __init__(self, context: Context, region: FlatRegion, league: reductions.League) -> None:
-        self.region, self.league = region, league
+    def __init__(
+        self,
+        context: Context,
+        region: FlatRegion,
+        league: reductions.League,
+        threads: int = THREADS,
+    ) -> None:
+        """A batch along x is for blocks of exactly `threads`."""
+        self.region, self.league, self.threads = region, league, threads
         self.before: list[tree.Stmt] = []
         self.loops = [loop.evaluated(self.before) for loop in region.nest.loops]
         self.counts = [temporary(self.before, "count", loop.trip_count()) for loop in self.loops]
@@ -140,18 +186,26 @@ class Lowered:
                 reduction,
                 operators.lvalue(temporary(self.privates.before, "copy", copy)) if large else copy,
             )
-        inner = self.privates.context.binding(region.nest.variables, private=True)
-        self.body = worksharing.loop_body(inner, region.leaves[-1], region.nest)
+        self.body = self._lowered(region.nest.body)
         self.was_last = temporary(self.before, "was_last", 0)
 
+    def _lowered(self, body: tree.Stmt) -> tree.Stmt:
+        nest = replace(self.region.nest, body=body)
+        inner = self.privates.context.binding(nest.variables, private=True)
+        return worksharing.loop_body(inner, self.region.leaves[-1], nest)
+
     def statement(self, batch: tuple[int, ...]) -> tree.Stmt:
-        """Each axis is a loop that strides over the grid, so that any launch shape is right."""
+        """Each axis is a loop that strides over the grid, so that any launch shape is right. But
+        the grid must cover a batch of PLANES, where such loops would double the registers."""
+        return self._around(self._axis(self.region.dimensions - 1, batch, {}))
+
+    def streamed(self, stream: tree.Deref) -> tree.Stmt:
+        loop, body = self.loops[0], self.region.nest.body
+        return self._around(streams.lower(self.context, loop, stream, body, self._lowered))
+
+    def _around(self, iterations: tree.Stmt) -> tree.Stmt:
         privates = self.privates
-        statements = [
-            *self.before,
-            *privates.before,
-            privates.around(self._axis(self.region.dimensions - 1, batch, {})),
-        ]
+        statements = [*self.before, *privates.before, privates.around(iterations)]
         if privates.kept:
             final = worksharing.final_values(privates, self.loops, self.counts)
             statements.append(tree.If(operators.lvalue(self.was_last), tree.Block(final)))
@@ -175,14 +229,15 @@ class Lowered:
             for name in ("thread", "threads", "block", "blocks")
         )
         if axis == 0:  # a thread's iterations lie a block apart, so that each access coalesces
-            threads = convert(THREADS, types.SIZE) if batch[0] > 1 else threads
+            threads = convert(self.threads, types.SIZE) if batch[0] > 1 else threads
             first = binary("+", binary("*", binary("*", block, threads), batch[0]), thread)
         else:
             first = binary("*", binary("+", binary("*", block, threads), thread), batch[axis])
         count = self._count(axis, before)
         assert isinstance(count.type, types.Integer)
-        start = temporary(before, "first", first)
         whole = binary("*", binary("*", blocks, threads), batch[axis])
+        first = self._aligned(first, whole) if axis == 0 and max(batch[1:]) > 1 else first
+        start = temporary(before, "first", first)
         largest = tree.Constant(types.SIZE, count.type.maximum)
         stride = temporary(
             before, "stride", conditional(binary("<", whole, largest), whole, largest), count.type
@@ -193,15 +248,27 @@ class Lowered:
             binary(">", binary("-", count, index), stride),
             operators.update("+", index, stride),
         )
-        loop = tree.Loop(
-            [operators.declare(index, start)],
-            more,
-            None,
-            self._axis(axis - 1, batch, indices | {axis: index}),
-            test_first=False,
-            unroll=1,
+        opening: tree.Stmt = operators.declare(index, start)
+        inner = self._axis(axis - 1, batch, indices | {axis: index})
+        loop = (
+            tree.Block([opening, inner])
+            if batch == PLANES
+            else tree.Loop([opening], more, None, inner, test_first=False, unroll=1)
         )
         return tree.Block([*before, tree.If(binary("<", start, count), loop)])
+
+    def _aligned(self, first: tree.Expr, threads: tree.Expr) -> tree.Expr:
+        """Turns the grid round, so that each warp starts at a line of memory though the loop
+        starts past a stencil's border."""
+        lower, step = (
+            constants.evaluate(part) for part in (self.loops[-1].lower, self.loops[-1].step)
+        )
+        if not isinstance(lower, int) or step != 1 or lower % _LINE == 0:
+            return first
+        skew = conditional(binary(">", threads, lower % _LINE), lower % _LINE, 0)
+        return binary(
+            "-", conditional(binary("<", first, skew), binary("+", first, threads), first), skew
+        )
 
     def _count(self, axis: int, before: list[tree.Stmt]) -> tree.Variable:
         sharing = (
@@ -242,7 +309,7 @@ class Lowered:
             return tree.Block([*before, loops.iteration(values, self.body)])
 
         axis = batch.index(max(batch))
-        loop, spacing = pairs[axis][0], THREADS if axis == 0 else 1
+        loop, spacing = pairs[axis][0], self.threads if axis == 0 else 1
         left = temporary(before, "left", binary("-", self.counts[-1 - axis], indices[axis]))
         straight = [
             loops.iteration(

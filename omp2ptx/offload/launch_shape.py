@@ -95,6 +95,10 @@ class LaunchShape:
         safe = _is_plain(count) and all(self._same_on_host(node.right) for node in divisions)
         return count if safe and visible.issuperset(free_variables(count)) else None
 
+    def is_free_to_cover(self, counts: list[tree.Expr]) -> bool:
+        """Whether the host knows these trip counts for certain, and may launch a grid to match."""
+        return self.launch.num_teams is None and all(map(self._same_on_host, counts))
+
     def product(self, nest: Nest) -> tree.Expr | None:
         """A hint of the number of a nest's iterations."""
         counts = (convert(loop.trip_count(), types.LONG) for loop in nest.loops)

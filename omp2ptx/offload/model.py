@@ -56,6 +56,7 @@ class MapFlag(Flag):
     DELETE = auto()
     PRESENT = auto()
     IMPLICIT = auto()
+    RESULT = auto()
 
 
 @dataclass(eq=False)
@@ -74,6 +75,7 @@ class Passing(Enum):
     MAPPED = auto()
     POINTER = auto()
     DEVICE = auto()
+    EXTENT = auto()
 
 
 @dataclass(eq=False)

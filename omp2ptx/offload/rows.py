@@ -22,13 +22,12 @@ from omp2ptx.frontend.traversal import (
 )
 from omp2ptx.offload import loops, reductions, team_kernel, worksharing
 from omp2ptx.offload.device_code import DeviceCode
-from omp2ptx.offload.effects import Effect
+from omp2ptx.offload.effects import TELLING
 from omp2ptx.offload.footprints import Footprint, Footprints, declared_in
 from omp2ptx.offload.leaves import inner_leaf
 
 _COPIED_BYTES = 64  # the largest variable of which each thread has a copy
 _PLAIN_CONSTRUCTS = ("atomic", "simd", "assume", "nothing")
-_TELLING = Effect.OBSERVES | Effect.FORKS | Effect.SYNCHRONIZES
 _SIZING = ("num_threads", "if")
 
 
@@ -236,7 +235,7 @@ def _replacing_loops(body: tree.Stmt, with_bodies: bool) -> tree.Stmt:
 def _obstacle(code: DeviceCode, body: tree.Stmt, sequential: tree.Stmt) -> str | None:
     plain = _replacing_loops(body, with_bodies=True)
     others = any(node.leaves[0] not in _PLAIN_CONSTRUCTS for node in constructs_in(plain))
-    if others or code.analysis.of(plain).effects & _TELLING:
+    if others or code.analysis.of(plain).effects & TELLING:
         return "its code uses the team, or can tell how it is run"
     for node in walk(sequential):
         if isinstance(node, tree.Goto) or (

@@ -9,7 +9,6 @@ A floating-point sum may only be reordered under -ffast-math, or where `simd` li
 
 from __future__ import annotations
 
-import math
 from collections.abc import Set
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -22,14 +21,13 @@ from omp2ptx.frontend.traversal import (
     escaping_variables,
     free_variables,
     has_effects,
-    map_children,
     only_statement,
     same_expression,
     walk,
 )
 from omp2ptx.offload import items, loops, rows
 from omp2ptx.offload.accumulations import Accumulation, accumulation
-from omp2ptx.offload.context import store
+from omp2ptx.offload.context import store, substituted
 from omp2ptx.offload.device_code import DeviceCode
 from omp2ptx.offload.effects import scratch_variables
 from omp2ptx.offload.flat import FlatRegion
@@ -120,8 +118,8 @@ class _Splitter:
                 raise _UnsuitedError(f"the iterations of '{counter.name}' may depend on each other")
             if stride == 0:
                 found = self._accumulation(target, body)
-                part = operators.lvalue(temporary(before, "part", _identity(found), target.type))
-                body = _substituted(body, target, part)
+                part = operators.lvalue(temporary(before, "part", found.neutral, target.type))
+                body = substituted(body, target, part)
                 clauses.append(_reduction(part, found))
                 result = store(target, found.combined(target, part))
                 is_certain = self._lies_in(target, self.locals) and _is_named(target)
@@ -154,7 +152,7 @@ class _Splitter:
 
     def _scratch(self, loop: tree.Stmt, body: tree.Stmt) -> list[tree.Variable]:
         """Declared outside the loop, but set before each use, in it and after it."""
-        rest = _substituted(self.flat.nest.body, loop, tree.Label(tree.Target("forgets all")))
+        rest = substituted(self.flat.nest.body, loop, tree.Label(tree.Target("forgets all")))
         named = {node.variable for node in walk(rest) if isinstance(node, tree.Name)}
         unread = self.temporaries - (named - scratch_variables(rest))
         fresh = scratch_variables(body) & unread
@@ -168,7 +166,7 @@ class _Splitter:
         rest, stand_ins = loop.source.body, []
         for target in targets:
             stand_ins.append(tree.Variable("target", target.type))
-            rest = _substituted(rest, target, operators.lvalue(stand_ins[-1]))
+            rest = substituted(rest, target, operators.lvalue(stand_ins[-1]))
         bounds = of(loop.lower, loop.bound, loop.step)
         others = of(rest, *(address_of(_holder(t)) for t in targets)).without([*own, *stand_ins])
         stored = of(loop.source.body).writes
@@ -234,14 +232,6 @@ def _targets(body: tree.Stmt) -> list[tree.Expr]:
     return found
 
 
-def _substituted(body: tree.Stmt, old: tree.Node, new: tree.Node) -> tree.Stmt:
-    def visit(node: tree.Node) -> tree.Node:
-        is_old = node is old or (isinstance(old, tree.Expr) and same_expression(node, old))
-        return new if is_old else map_children(node, visit)
-
-    return map_children(tree.Block([body]), visit)
-
-
 def _is_bitfield(lvalue: tree.Expr) -> bool:
     return isinstance(lvalue, tree.Member) and lvalue.field.bits is not None
 
@@ -275,19 +265,10 @@ def _are_siblings(a: tree.Expr, b: tree.Expr) -> bool:
     return same_expression(holder, other) and is_inside and min(ends) <= max(first, second)
 
 
-def _identity(found: Accumulation) -> tree.Expr:
-    type_, is_max = types.unqualified(found.target.type), found.operator == "max"
-    if found.identity:
-        return found.identity
-    if isinstance(type_, types.Integer):
-        return tree.Constant(type_, type_.minimum if is_max else type_.maximum)
-    return tree.Constant(type_, math.nan if found.function else -math.inf if is_max else math.inf)
-
-
 def _reduction(part: tree.Expr, found: Accumulation) -> tree.Clause:
     names = ("result", "incoming", "private", "original")
     result, incoming, private, original = (tree.Variable(name, part.type) for name in names)
     combine = store(result, found.combined(*map(operators.lvalue, (result, incoming))))
-    initialize = store(private, _identity(found))
+    initialize = store(private, found.neutral)
     reducer = tree.Reducer(found.operator, result, incoming, combine, private, original, initialize)
     return tree.Clause("reduction", items=[tree.Item(part, [], "part")], reducers=[reducer])

@@ -109,7 +109,8 @@ enum {
 };
 
 enum {
-    /* As OMP2PTX_SHAPE_FLAT, with no more blocks than the device holds at once. */
+    /* As OMP2PTX_SHAPE_FLAT, with no more blocks than the device holds at once. Here
+     * OMP2PTX_GUARD_FULL_BLOCKS asks for no amount of work. */
     OMP2PTX_SHAPE_WAVE = 16,
     /* Blocks along x. The threads along x, a power of two, take one of trips[0] * trips[1] rows at
      * a time, and share out its trips[2] inner iterations, about per_thread[0] to each. A warp

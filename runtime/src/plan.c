@@ -204,6 +204,9 @@ static size_t shape_flat(const struct request *request, size_t threads, struct p
             limit /= plan->grid[d];
         }
     }
+    /* A kernel that takes several planes at a time does not stride over the grid. */
+    for (int d = 0; d < 3 && variant->per_thread[2] > 1; d++)
+        known &= (size_t)plan->grid[d] * plan->block[d] >= lanes[d];
     return known ? useful : 0;
 }
 
@@ -302,8 +305,8 @@ struct plan plan_launch(const struct request *request)
     if (shape == OMP2PTX_SHAPE_ROWS)
         shape_rows(request, &plan);
     else
-        plan.full_blocks =
-            threads == request->variant->threads && useful_blocks >= wave(request, threads);
+        plan.full_blocks = threads == request->variant->threads &&
+                           (shape == OMP2PTX_SHAPE_WAVE || useful_blocks >= wave(request, threads));
     if (has_scratch(launch))
         plan.scratch_bytes =
             scratch_bytes(launch, (size_t)plan.grid[0] * plan.grid[1] * plan.grid[2],

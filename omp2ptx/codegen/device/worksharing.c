@@ -25,3 +25,9 @@ INLINE size_t __omp2ptx_bounded_chunk(size_t iterations, long chunk)
 {
     return chunk < 1 || !iterations ? 1 : chunk < iterations ? chunk : iterations;
 }
+
+/* The logarithm of how many copies of `count` elements fit in `room`: one for each lane at most. */
+INLINE unsigned __omp2ptx_tally_shift(unsigned count, unsigned room)
+{
+    return count * WARP <= room ? 5 : 31 - __builtin_clz(room / count);
+}

@@ -1,0 +1,42 @@
+"""The programs that check the optimised kernels' answers do get those kernels, and only where
+their functions' names say so."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+import pytest
+
+from omp2ptx import pipeline
+from omp2ptx.frontend.preprocess import preprocess
+from omp2ptx.settings import Settings
+
+PROGRAMS = Path(__file__).resolve().parent.parent / "programs" / "openmp"
+
+# A program, words of `--explain`, and how the names start of functions with and without them.
+CASES = [
+    ("blocks_gather_their_updates", "gathers its updates", "tally_", "direct_"),
+    ("threads_share_inner_loops", "several threads share each inner loop", "shared_", "alone_"),
+]
+
+
+def explanations(path: Path) -> dict[str, str]:
+    translation = pipeline.translate(preprocess(["cc"], str(path)), Settings())
+    return {re.search(r" in '(\w+)'", text)[1]: text for text in translation.explanations}
+
+
+@pytest.mark.parametrize(("program", "words", "with_them", "without"), CASES)
+def test_functions_get_what_their_names_say(program, words, with_them, without):
+    found = explanations(PROGRAMS / f"{program}.c")
+    named = {name: text for name, text in found.items() if name.startswith((with_them, without))}
+    assert len(named) > 4
+    for name, text in named.items():
+        assert (words in text) == name.startswith(with_them), text
+
+
+def test_large_stencils_run_in_batches(cc, accelerator):
+    program = cc.build(PROGRAMS / "stencils_take_batches_of_planes.c")
+    log = cc.verify(program, accelerator).stderr
+    assert re.search(r"block 64x4x1, solid_l\d+_[0-9a-f]+$", log, re.MULTILINE)
+    assert re.search(r"plane_l\d+_[0-9a-f]+$", log, re.MULTILINE)
