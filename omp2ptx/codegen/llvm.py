@@ -21,9 +21,10 @@ def _initialize() -> None:
     binding.set_option("", "-nvvm-reflect-add=__CUDA_PREC_SQRT=1")
 
 
-def _machine(architecture: str) -> Any:
+def _machine(architecture: str, features: str = "") -> Any:
     _initialize()
-    return binding.Target.from_triple(TRIPLE).create_target_machine(cpu=architecture, opt=3)
+    target = binding.Target.from_triple(TRIPLE)
+    return target.create_target_machine(cpu=architecture, features=features, opt=3)
 
 
 def parse(text: str) -> ModuleRef:
@@ -47,8 +48,10 @@ def optimize(module: ModuleRef, architecture: str) -> None:
     builder.getModulePassManager().run(module, builder)
 
 
-def emit_ptx(module: ModuleRef, architecture: str) -> str:
-    return mask_sources(str(_machine(architecture).emit_assembly(module)))
+def emit_ptx(module: ModuleRef, architecture: str, has_tiles: bool = False) -> str:
+    """At the architecture's first version of PTX, but for sm_75's tensor cores, which came later."""
+    features = "+ptx65" if has_tiles and architecture == "sm_75" else ""
+    return mask_sources(str(_machine(architecture, features).emit_assembly(module)))
 
 
 def _pass_builder(architecture: str) -> Any:

@@ -146,12 +146,7 @@ def build(subject: Subject, found: Contraction, shape: Shape, aligned: bool) -> 
     points = (shape.thread_rows, shape.thread_columns)
     run = ir.VECTOR_BYTES // max(4, *(access.size for access in found.operands))
     layout = layouts.blocked(dimensions, points, tuple(min(run, count) for count in points), _LANES)
-    others = [access for access in subject.nest.shared_accesses if access not in found.operands]
-    registers = Registers(tiling, layout, axes)
-    registers.hold(others)
-    left = [access for access in others if access.node not in registers.elements]
-    if stray := next((access for access in left if found.chain[0] in access.loops), None):
-        raise UnsuitedError(f"'{stray.text}' cannot be kept in a register")
+    registers, left = hold_others(tiling, found, layout)
 
     *outer, inner = found.chain
     counters = [tree.Variable(f"{loop.name}_step", types.LONG) for loop in found.chain]
@@ -210,6 +205,20 @@ def build(subject: Subject, found: Contraction, shape: Shape, aligned: bool) -> 
     return replace(program, conditions=tuple(tiling.conditions))
 
 
+def hold_others(
+    tiling: Tiling, found: Contraction, layout: ir.Layout
+) -> tuple[Registers, list[Access]]:
+    """Moves to registers what it can of the accesses that are not operands, and lists the rest."""
+    accesses = tiling.subject.nest.shared_accesses
+    others = [access for access in accesses if access not in found.operands]
+    registers = Registers(tiling, layout, (found.down, found.across))
+    registers.hold(others)
+    left = [access for access in others if access.node not in registers.elements]
+    if stray := next((access for access in left if found.chain[0] in access.loops), None):
+        raise UnsuitedError(f"'{stray.text}' cannot be kept in a register")
+    return registers, left
+
+
 def _has(code: tree.Stmt, access: Access) -> bool:
     """Whether the access may be in the code: one that holds a moved access is a new node."""
     return any(getattr(node, "at", None) is access.node.at for node in walk(code))
@@ -232,10 +241,7 @@ def _operands(
         dimensions = tuple(tiling.dimensions[index] for index in indices)
         if (key := (access.array, offset, type_)) not in loads:
             window = tiling.window(access, offset, indices[::-1], ir.VECTOR_BYTES)
-            window = replace(window, repeats_edge=True)
-            for dimension, stride in window.strides.items():
-                reach = (1 << 31) // dimension.size
-                tiling.conditions.append(binary("<", operators.convert(stride, types.SIZE), reach))
+            window = tiling.repeating_edge(window)
             loads[key] = ir.Load(tiling.buffer(access.array.name, type_, dimensions), window)
         buffer = loads[key].buffer
         coordinates = [operators.lvalue(dimension.coordinate) for dimension in dimensions]

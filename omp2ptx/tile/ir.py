@@ -9,11 +9,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from enum import Enum
 from math import prod
+from typing import TYPE_CHECKING
 
 from omp2ptx.frontend import tree, types
 from omp2ptx.frontend.traversal import walk
 from omp2ptx.offload.accumulations import Accumulation
+
+if TYPE_CHECKING:
+    from omp2ptx.tile.tensor.shapes import Shape
 
 WARP = 32
 VECTOR_BYTES = 16
@@ -191,6 +196,7 @@ class Repeat:
     counter: tree.Variable
     count: tree.Expr
     body: tuple[Operation, ...]
+    unrolled: bool = False
 
 
 @dataclass(frozen=True)
@@ -210,7 +216,203 @@ class When:
     otherwise: tuple[Operation, ...] = ()
 
 
-Operation = Scalar | Load | Store | Map | Contract | Reduce | Barrier | Repeat | While | When
+@dataclass(frozen=True)
+class Commit:
+    """Closes a group of a thread's asynchronous copies."""
+
+
+@dataclass(frozen=True)
+class AwaitCopies:
+    """Until no more than so many of the thread's groups are unfinished."""
+
+    pending: int
+
+
+# ---- Products on tensor cores ----
+
+
+@dataclass(frozen=True)
+class View:
+    """Elements of an array, as the launch describes them: in place, or packed. The first dimension
+    lies side by side in what the kernel sees. The offset and the strides are in bytes."""
+
+    name: str
+    array: tree.Variable
+    type: types.Type
+    offset: tree.Expr
+    counts: tuple[tree.Expr, ...]
+    strides: tuple[tree.Expr, ...]
+    parameters: tuple[tree.Variable, ...]  # a tensor map; or an address and the later strides
+    box_rows: int  # that the copy engine moves at once; 0 if it is not used
+    written: bool = False
+
+
+@dataclass(frozen=True)
+class Factor:
+    """An operand's tile for the step in `Machinery.step`, which starts at `place` in the view.
+    The buffer is swizzled. `transposed` says that its rows run along the parallel loop."""
+
+    buffer: Buffer
+    view: View
+    place: tuple[tree.Expr, ...]
+    transposed: bool
+
+
+class Reach(Enum):
+    OWN = "this block"
+    CLUSTER = "every block of the cluster"
+    LEADER = "the first block of the cluster"
+
+
+@dataclass(frozen=True)
+class Signal:
+    """For each stage, a barrier in shared memory that opens once for every so many notices."""
+
+    name: str
+    stages: int
+    notices: int
+    reach: Reach = Reach.OWN  # of a notice
+    starts_open: bool = False
+
+
+@dataclass(frozen=True)
+class Machinery:
+    """What the operations of a product have in common. Its one tile of sums has no buffer."""
+
+    shape: Shape
+    factors: tuple[Factor, Factor]
+    views: tuple[View, ...]
+    steps: tree.Expr  # of a whole tile
+    step: tree.Variable
+    piece: Layout  # the part of its sums that a warp finishes at a time
+    piece_origins: tuple[tree.Variable, tree.Variable]
+    piece_limits: tuple[Limit, ...]
+    parameters: tuple[tree.Variable, ...]  # which views have maps, how many splits, and scratch
+    first_step: tree.Variable  # of those that this block takes of a tile
+    step_count: tree.Variable
+    warp: tree.Variable
+
+    @property
+    def pieces(self) -> int:
+        down, across = self.piece.dimensions
+        return self.shape.warp_rows // down.size * (self.shape.warp_columns // across.size)
+
+
+@dataclass(frozen=True)
+class Tiles:
+    """Runs the body for each of the block's tiles; with `turn`, for every second from that one."""
+
+    body: tuple[Operation, ...]
+    turn: tree.Expr | None = None
+
+
+@dataclass(frozen=True)
+class Product:
+    """Sets the sums to those of the factors' products, over the block's steps."""
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Runs the body for one of the warp's pieces, unless that lies outside the nest."""
+
+    number: tree.Expr
+    body: tuple[Operation, ...]
+
+
+@dataclass(frozen=True)
+class Take:
+    """Copies a piece's sums to a buffer."""
+
+    buffer: Buffer
+    number: tree.Expr
+    stage: Stage | None = None  # of tensor memory
+
+
+@dataclass(frozen=True)
+class Emit:
+    """Stores a piece, through shared memory. `place` is its start in the view, if it has one."""
+
+    buffer: Buffer
+    window: Window
+    view: View | None = None
+    place: tuple[tree.Expr, ...] = ()
+
+
+@dataclass(frozen=True)
+class Gather:
+    """Of blocks that split a tile's steps, the last to finish runs the body, on all their sums."""
+
+    body: tuple[Operation, ...]
+
+
+@dataclass(frozen=True)
+class Role:
+    """Only these warps run the body, or one thread `alone`. Roles in a row run side by side."""
+
+    warps: range
+    body: tuple[Operation, ...]
+    alone: bool = False
+    leads: bool = False  # only in the first block of a cluster
+    registers: int = 0  # for each thread, if not the kernel's own number
+
+
+@dataclass(frozen=True)
+class Fetch:
+    """Starts copying the factors of a step to a stage. The signal hears when they have arrived."""
+
+    step: tree.Expr
+    stage: Stage
+    signal: Signal | None = None
+
+
+@dataclass(frozen=True)
+class Land:
+    """Ends a `Fetch` that goes through registers."""
+
+    stage: Stage
+
+
+@dataclass(frozen=True)
+class Wait:
+    signal: Signal
+    stage: Stage
+
+
+@dataclass(frozen=True)
+class Notify:
+    """Once for the warp; or `by_cores`, when all that they were given so far is done."""
+
+    signal: Signal
+    stage: Stage
+    by_cores: bool = False
+
+
+@dataclass(frozen=True)
+class Clear:
+    """Sets the sums to zero."""
+
+
+@dataclass(frozen=True)
+class Multiply:
+    """Starts adding a stage's products to the sums. In tensor memory it takes the stage `into`,
+    and replaces what that holds unless it `adds`."""
+
+    stage: Stage
+    into: Stage | None = None
+    adds: tree.Expr | None = None
+
+
+@dataclass(frozen=True)
+class Settle:
+    """Until no more than so many of the warp's `Multiply`s are unfinished."""
+
+    pending: int
+
+
+Nesting = Repeat | While | When | Tiles | Piece | Gather | Role
+Operation = (
+    Scalar | Load | Store | Map | Contract | Reduce | Barrier | Commit | AwaitCopies | Nesting
+) | (Product | Take | Emit | Fetch | Land | Wait | Notify | Clear | Multiply | Settle)
 Operations = tuple[Operation, ...]
 
 
@@ -232,14 +434,18 @@ class Program:
     stages: int = 1  # of the operands of a `Contract`
     lane: Dimension | None = None  # if set, a warp lies along it, and layouts count whole warps
     band: int = 1  # blocks go down this many rows of the grid before they go across
+    snakes: bool = False  # every second band goes back across
     resident_blocks: int | None = None  # that registers should leave room for on a multiprocessor
     orders_memory: bool = False  # its threads pass values to each other through global memory
     block_cost: int = 1  # the time that a block takes, beside other programs for the same nest
     conditions: tuple[tree.Expr, ...] = ()  # under which it is right, for the host to test
+    machinery: Machinery | None = None
 
     @property
     def workers(self) -> int:
         """How many threads, or warps, share out a tile."""
+        if self.machinery:
+            return WARP
         return self.threads // WARP if self.lane else self.threads
 
     @property
@@ -248,6 +454,8 @@ class Program:
 
     @property
     def shared_bytes(self) -> int:
+        if self.machinery:
+            return self.machinery.shape.shared_bytes
         return sum(-(-b.shared_bytes // VECTOR_BYTES) * VECTOR_BYTES for b in self.buffers)
 
 
@@ -255,7 +463,7 @@ def operations(body: Operations) -> Iterator[Operation]:
     """All of them, at any depth."""
     for op in body:
         yield op
-        if isinstance(op, Repeat | While | When):
+        if isinstance(op, Nesting):
             yield from operations(op.body + (op.otherwise if isinstance(op, When) else ()))
         elif isinstance(op, Contract):
             yield from op.operands
@@ -266,7 +474,7 @@ def buffers_of(op: Operation) -> list[Buffer]:
         return [node.buffer for node in walk(op.body) if isinstance(node, Element)]
     if isinstance(op, Reduce):
         return [op.partials]
-    return [op.buffer] if isinstance(op, Load | Store) else []
+    return [op.buffer] if isinstance(op, Load | Store | Take | Emit) else []
 
 
 def rewritten(body: Operations, rule: Callable[[Operations], Operations]) -> Operations:
@@ -275,7 +483,7 @@ def rewritten(body: Operations, rule: Callable[[Operations], Operations]) -> Ope
     for op in body:
         if isinstance(op, When):
             op = When(op.condition, rewritten(op.body, rule), rewritten(op.otherwise, rule))
-        elif isinstance(op, Repeat | While):
+        elif isinstance(op, Nesting):
             op = replace(op, body=rewritten(op.body, rule))
         result.append(op)
     return rule(tuple(result))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import reduce
 
+from omp2ptx.families import EVERY_FAMILY, Family
 from omp2ptx.frontend import operators, tree, types
 from omp2ptx.frontend.operators import binary
 from omp2ptx.frontend.traversal import free_variables, walk
@@ -14,26 +15,38 @@ from omp2ptx.tile import barriers, edges, listing, lowering, staging, targets, v
 from omp2ptx.tile.ir import Program
 from omp2ptx.tile.parallelism import Fact
 from omp2ptx.tile.subject import Schedule, Subject
+from omp2ptx.tile.tensor import launching, pipelines
+from omp2ptx.tile.tensor import lowering as tensor_lowering
 
 _PASSES = (staging.stage, edges.split_edges, barriers.place_barriers)
+_PRODUCT_PASSES = (pipelines.pipeline,)
 _MAX_BLOCKS = (1 << 31) - 1
 
 
 def optimized(program: Program) -> Program:
     verifier.verify(program)
-    for step in _PASSES:
+    for step in _PRODUCT_PASSES if program.machinery else _PASSES:
         program = step(program)
         verifier.verify(program)
     return program
 
 
 def schedule(
-    subject: Subject, name: str, programs: list[Program], facts: Fact, worthwhile: list[tree.Expr]
+    subject: Subject,
+    name: str,
+    programs: list[Program],
+    facts: Fact,
+    worthwhile: list[tree.Expr],
+    families: Family = EVERY_FAMILY,
 ) -> Schedule:
     """The programs have been optimised, and their grids differ only in the sizes of tiles."""
     code, at = subject.code, subject.construct.at
-    bodies = [_with_own_variables(subject, lowering.lower(code, program)) for program in programs]
-    whole = tree.Block(bodies)
+    products = [program.machinery for program in programs if program.machinery]
+    lower = tensor_lowering.lower if products else lowering.lower
+    bodies = [_with_own_variables(subject, lower(code, program)) for program in programs]
+    viewed = [tree.Evaluate(operators.address_of(v.array)) for p in products[:1] for v in p.views]
+    added = [tree.Declare(each) for program in programs for each in _added_parameters(program)]
+    whole = tree.Block([*added, *viewed, *bodies])
     data = captures.DataPlan(code, targets.target_for(subject, whole))
     data.keep_only(set(free_variables(whole)))
     passed = list(data.captures.values())
@@ -51,7 +64,7 @@ def schedule(
             subject.function,
             f"the tile nest in '{subject.function}'",
             at,
-            list(parameters.values()),
+            [*parameters.values(), *_added_parameters(program)],
             captures.bind_parameters(parameters, body),
             is_kernel=True,
             unaliased=frozenset(
@@ -61,6 +74,9 @@ def schedule(
             ),
             max_threads=program.threads,
             resident_blocks=program.resident_blocks,
+            cluster=program.machinery.shape.cluster if program.machinery else 1,
+            tensor_maps=_tensor_maps(program),
+            families=families,
         )
         sizes = (*(axis.size for axis in reversed(program.grid[-2:])), 1, 1, 1)[:3]
         launch.variants.append(
@@ -72,12 +88,27 @@ def schedule(
                 (),
                 sizes,
                 block_cost=program.block_cost,
+                shared_bytes=program.shared_bytes if products else 0,
             )
         )
     region = Region(data.mappings, passed, launch, [])
     needs = (test for each in programs for test in (*_grid_fits(subject, each), *each.conditions))
     text = "\n".join(map(listing.text_of, programs))
-    return Schedule(name, region, facts, [*worthwhile, *needs], text=text)
+    result = Schedule(name, region, facts, [*worthwhile, *needs], text=text, families=families)
+    result.product = launching.describe(code, region, products) if products else None
+    return result
+
+
+def _added_parameters(program: Program) -> list[tree.Variable]:
+    """Those that the runtime gives a product's kernels after the arguments."""
+    if not (machinery := program.machinery):
+        return []
+    return [*(each for view in machinery.views for each in view.parameters), *machinery.parameters]
+
+
+def _tensor_maps(program: Program) -> frozenset[tree.Variable]:
+    views = program.machinery.views if program.machinery else ()
+    return frozenset(view.parameters[0] for view in views if len(view.parameters) == 1)
 
 
 def _with_own_variables(subject: Subject, body: tree.Stmt) -> tree.Stmt:

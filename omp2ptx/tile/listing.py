@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import fields
 
 from omp2ptx.diagnostics import CompileError
 from omp2ptx.frontend import constants, tree
@@ -59,8 +60,14 @@ def text_of(program: Program) -> str:
         count, first = _show(axis.count), _show(axis.first)
         lines.append(f"  grid {axis.origin.name}: {axis.size} of {count} from {first}")
     lines += [f"  each warp along %{program.lane.name}"] if program.lane else []
-    lines += [f"  in bands of {program.band} rows"] * (program.band > 1)
-    for buffer in program.buffers:
+    lines += [f"  in bands of {program.band} rows{', to and fro' * program.snakes}"] * (
+        program.band > 1
+    )
+    factors = program.machinery.factors if program.machinery else ()
+    for factor in factors:
+        place = "".join(f"[{_show(each)}]" for each in reversed(factor.place))
+        lines.append(f"  factor @{factor.buffer.name} from {factor.view.name}{place}")
+    for buffer in (*(factor.buffer for factor in factors), *program.buffers):
         shape = _shape(buffer.dimensions)
         where = f"shared, {buffer.stages} x {buffer.shared_bytes // buffer.stages} bytes"
         where = f"registers, {_layout(buffer.layout)}" if buffer.layout else where
@@ -107,7 +114,7 @@ def _operation(op: Operation) -> Iterator[str]:
         case ir.Map():
             along = f" along {_shape((op.along,))}" if op.along else ""
             along += f" for {_show(op.steps)} steps" if op.steps else ""
-            stage = f" in stage {op.stage.counter.name} + {op.stage.ahead}" if op.stage else ""
+            stage = f" in {_stage(op.stage)}" if op.stage else ""
             yield f"map {_shape(op.layout.dimensions)}{along}{stage}{_limits(op.limits)}"
             yield from (f"  {line}" for line in _code(op.body))
         case ir.Contract():
@@ -129,3 +136,32 @@ def _operation(op: Operation) -> Iterator[str]:
             yield f"when {_show(op.condition)}"
             yield from _sequence(op.body)
             yield from ["otherwise", *_sequence(op.otherwise)] if op.otherwise else ()
+        case _:
+            yield _phrase(op)
+            yield from _sequence(op.body) if isinstance(op, ir.Nesting) else ()
+
+
+def _stage(stage: ir.Stage) -> str:
+    return f"stage {stage.counter.name} + {stage.ahead}".replace("+ -", "- ")
+
+
+def _phrase(op: Operation) -> str:
+    """An operation's name, and those of its fields that are set."""
+    words = [type(op).__name__.lower()]
+    for name, value in ((each.name, getattr(op, each.name)) for each in fields(op)):
+        match value:
+            case ir.Buffer():
+                words.append(f"@{value.name}")
+            case ir.Stage():
+                words.append(_stage(value) if name == "stage" else f"{name} {_stage(value)}")
+            case ir.Signal() | ir.Window() | ir.View():
+                words.append(f"{name} {value.name}")
+            case tree.Expr():
+                words.append(f"{name} {_show(value)}")
+            case range():
+                words.append(f"{name} {value[0]} to {value[-1]}")
+            case bool():
+                words += [name.replace("_", " ")] * value
+            case int() if value or name == "pending":
+                words.append(f"{name} {value}")
+    return " ".join([words[0], ", ".join(words[1:])]).strip()

@@ -8,34 +8,43 @@ from functools import reduce
 from math import prod
 
 from omp2ptx.frontend import operators, tree, types
-from omp2ptx.frontend.operators import Operand, address_of, binary, conditional, convert, temporary
+from omp2ptx.frontend.operators import Operand, address_of, binary, conditional, convert
 from omp2ptx.frontend.traversal import free_variables, map_children
 from omp2ptx.offload.context import store
 from omp2ptx.offload.device_code import DeviceCode
 from omp2ptx.offload.loops import counted
-from omp2ptx.tile import ir, layouts
+from omp2ptx.tile import block_order, ir, layouts
 from omp2ptx.tile.ir import Buffer, Element, Layout, Limit, Operation, Operations, Program
 
 
 def lower(code: DeviceCode, program: Program) -> tree.Stmt:
-    return _Lowering(code, program).kernel()
+    return Lowering(code, program).kernel()
 
 
-def _all(tests: Iterable[tree.Expr | None]) -> tree.Expr:
+def every(tests: Iterable[tree.Expr | None]) -> tree.Expr:
     listed = [test for test in tests if test]
     return reduce(lambda a, b: binary("&", a, b), listed) if listed else operators.lvalue(1)
 
 
-def _unrolled(
-    counter: tree.Variable, count: int, body: list[tree.Stmt], step: int = 1
-) -> tree.Loop:
+def unrolled(counter: tree.Variable, count: int, body: list[tree.Stmt], step: int = 1) -> tree.Loop:
     """Registers cannot be indexed, so every slot's number must become a constant."""
     return replace(counted(counter, 0, count, body, step), unroll=0)
 
 
-def _copy(target: tree.Expr, source: tree.Expr, size: int, alignment: int) -> tree.Stmt:
+def copy(target: tree.Expr, source: tree.Expr, size: int, alignment: int) -> tree.Stmt:
     arguments = [target, source, convert(size, types.SIZE)]
     return tree.Evaluate(tree.Primitive(types.VOID, f"copy {alignment}", arguments))
+
+
+def ptx(template: str, *operands: tuple[str, Operand]) -> tree.Stmt:
+    """An instruction, with operands as `codegen.assembly` describes them."""
+    plain = {"h": types.UNSIGNED_SHORT, "r": types.UNSIGNED, "l": types.SIZE}
+    values = [
+        convert(value, plain[kind]) if kind in plain else operators.value(value)
+        for kind, value in operands
+    ]
+    kinds = ",".join(kind for kind, _ in operands) or "-"
+    return tree.Evaluate(tree.Primitive(types.VOID, f"ptx {kinds} {template}", values))
 
 
 def _within(
@@ -49,14 +58,14 @@ def _within(
             binary(
                 "<",
                 binary("+", coordinate, (run - 1) * (limit.dimension is last)),
-                _clamped(limit.high, limit),
+                clamped(limit.high, limit),
             )
         )
-        tests += [binary(">=", coordinate, _clamped(limit.low, limit))] if limit.low else []
+        tests += [binary(">=", coordinate, clamped(limit.low, limit))] if limit.low else []
     return tests
 
 
-def _clamped(bound: tree.Expr, limit: Limit) -> tree.Expr:
+def clamped(bound: tree.Expr, limit: Limit) -> tree.Expr:
     """As an int, since a GPU compares those in one instruction."""
     size = limit.dimension.size
     above = conditional(binary("<", bound, 0), 0, bound)
@@ -72,13 +81,13 @@ def _offset(window: ir.Window) -> tree.Expr:
         for limit in window.limits if window.repeats_edge else ():
             if limit.dimension is dimension:
                 run = window.vector if dimension is window.contiguous else 1
-                last = binary("-", _clamped(limit.high, limit), run)
+                last = binary("-", clamped(limit.high, limit), run)
                 place = conditional(binary("<", place, last), place, last)
         inside = binary("+", inside, binary("*", convert(stride, inside.type), place))
     return binary("+", window.offset, convert(inside, types.LONG))
 
 
-class _Lowering:
+class Lowering:
     def __init__(self, code: DeviceCode, program: Program) -> None:
         self.code, self.program = code, program
         self.thread = tree.Variable("thread", types.UNSIGNED)
@@ -92,12 +101,13 @@ class _Lowering:
         if lane := self.program.lane:
             statements.append(operators.declare(lane.coordinate, binary("%", self.thread, ir.WARP)))
             statements.append(tree.Evaluate(operators.update("/", self.thread, ir.WARP)))
-        statements += self._origins()
+        counts = block_order.tile_counts(statements, self.program)
+        statements += block_order.origins(self.program, counts, self.call("block_x"))
         for buffer, variable in self.storage.items():
             statements.append(
                 tree.Declare(variable, tree.Initializer([]) if buffer.layout else None)
             )
-        return tree.Block([*statements, self._sequence(self.program.body)])
+        return tree.Block([*statements, self.sequence(self.program.body)])
 
     def _storage(self, buffer: Buffer) -> tree.Variable:
         length = buffer.layout.slots if buffer.layout else buffer.stages * buffer.stage_length
@@ -105,44 +115,10 @@ class _Lowering:
         type_ = types.Array(buffer.type, length)
         return tree.Variable(buffer.name, type_, storage=storage, aligned=ir.VECTOR_BYTES)
 
-    def _origins(self) -> list[tree.Stmt]:
-        """Where the block's tile starts, from its number."""
-        statements: list[tree.Stmt] = []
-        grid, band = self.program.grid, self.program.band
-        counts = [
-            temporary(
-                statements,
-                "tiles",
-                binary("/", binary("+", axis.count, axis.size - 1), axis.size),
-                types.UNSIGNED,
-            )
-            for axis in grid
-        ]
-        rest: Operand = self.call("block_x")
-        places: list[Operand] = []
-        for count in reversed(counts):
-            places.insert(
-                0,
-                temporary(
-                    statements, "tile", binary("%", rest, count) if count is not counts[0] else rest
-                ),
-            )
-            rest = temporary(statements, "rest", binary("/", rest, count))
-        if band > 1:  # blocks that run together then share rows and columns in the cache
-            top = temporary(statements, "top", binary("*", binary("/", places[-2], band), band))
-            left = binary("-", counts[-2], top)
-            rows = temporary(statements, "rows", conditional(binary("<", left, band), left, band))
-            number = binary("+", binary("*", binary("-", places[-2], top), counts[-1]), places[-1])
-            places[-2:] = [binary("+", top, binary("%", number, rows)), binary("/", number, rows)]
-        for axis, place in zip(grid, places, strict=True):
-            start = binary("+", axis.first, binary("*", convert(place, types.LONG), axis.size))
-            statements.append(operators.declare(axis.origin, start))
-        return statements
+    def sequence(self, body: Operations) -> tree.Stmt:
+        return tree.Block([self.operation(op) for op in body])
 
-    def _sequence(self, body: Operations) -> tree.Stmt:
-        return tree.Block([self._operation(op) for op in body])
-
-    def _operation(self, op: Operation) -> tree.Stmt:
+    def operation(self, op: Operation) -> tree.Stmt:
         match op:
             case ir.Scalar():
                 return (
@@ -158,13 +134,19 @@ class _Lowering:
                 return self._reduce(op)
             case ir.Barrier():
                 return tree.Evaluate(self.call("aligned_barrier", 0))
+            case ir.Commit():
+                return ptx("cp.async.commit_group;")
+            case ir.AwaitCopies():
+                return ptx(f"cp.async.wait_group {op.pending};")
             case ir.Repeat():
                 test, step = binary("<", op.counter, op.count), operators.update("+", op.counter, 1)
-                return tree.Loop([], test, step, self._sequence(op.body), unroll=1)
+                return tree.Loop(
+                    [], test, step, self.sequence(op.body), unroll=int(not op.unrolled)
+                )
             case ir.While():
-                return replace(op.header, body=self._sequence(op.body))
+                return replace(op.header, body=self.sequence(op.body))
             case ir.When():
-                return tree.If(op.condition, self._sequence(op.body), self._sequence(op.otherwise))
+                return tree.If(op.condition, self.sequence(op.body), self.sequence(op.otherwise))
         raise AssertionError("a contraction is staged before it is lowered")
 
     def _at_slot(self, layout: Layout, slot: Operand, body: tree.Stmt) -> tree.Stmt:
@@ -177,11 +159,11 @@ class _Lowering:
         exists = layouts.slot_exists(layout, self.thread, slot)
         return tree.If(exists, placed) if exists else placed
 
-    def _each_slot(
+    def each_slot(
         self, layout: Layout, action: Callable[[tree.Variable], tree.Stmt], step: int = 1
     ) -> tree.Stmt:
         slot = tree.Variable("slot", types.INT)
-        return _unrolled(slot, layout.slots, [self._at_slot(layout, slot, action(slot))], step)
+        return unrolled(slot, layout.slots, [self._at_slot(layout, slot, action(slot))], step)
 
     def _map(self, op: ir.Map) -> tree.Stmt:
         slot, layout = tree.Variable("slot", types.UNSIGNED), op.layout
@@ -202,13 +184,13 @@ class _Lowering:
 
         body = resolved(op.body)
         assert isinstance(body, tree.Stmt)
-        point = self._at_slot(layout, slot, tree.If(_all(_within(op.limits)), body))
-        points = tree.Block([*statements, _unrolled(slot, layout.slots, [point])])
+        point = self._at_slot(layout, slot, tree.If(every(_within(op.limits)), body))
+        points = tree.Block([*statements, unrolled(slot, layout.slots, [point])])
         if not op.along:
             return points
         if op.steps:
             return replace(counted(op.along.coordinate, 0, op.steps, [points]), unroll=1)
-        return _unrolled(op.along.coordinate, op.along.size, [points])
+        return unrolled(op.along.coordinate, op.along.size, [points])
 
     def _shared(self, element: Element, stage: ir.Stage | None) -> tree.Expr:
         buffer, (*row, column) = element.buffer, element.coordinates
@@ -236,11 +218,11 @@ class _Lowering:
             buffer.name, types.Array(buffer.type, points[side]), aligned=ir.VECTOR_BYTES
         )
         own, size = tree.Variable("own", types.UNSIGNED), run * (buffer.type.size or 0)
-        read = _copy(
+        read = copy(
             binary("+", values, own), address_of(self._shared(element, op.stage)), size, size
         )
         each = self._at_slot(layout, binary("*", own, apart), read)
-        before += [tree.Declare(values), _unrolled(own, points[side], [each], run)]
+        before += [tree.Declare(values), unrolled(own, points[side], [each], run)]
         return operators.index(values, binary("%", binary("/", slot, apart), points[side]))
 
     def _transfer(self, op: ir.Load | ir.Store) -> tree.Stmt:
@@ -260,12 +242,12 @@ class _Lowering:
             ]
             moved = store(target, source)
             if count > 1:
-                moved = _copy(address_of(target), address_of(source), count * size, count * size)
+                moved = copy(address_of(target), address_of(source), count * size, count * size)
             tests = [] if window.repeats_edge else _within(window.limits, last, count)
             if window.span:
                 end = binary("+", offset, count * size)
                 tests += [binary(">=", offset, window.span[0]), binary("<=", end, window.span[1])]
-            return tree.If(_all(tests), moved, otherwise)
+            return tree.If(every(tests), moved, otherwise)
 
         def single(slot: Operand) -> tree.Stmt:
             return move(slot, 1, None)
@@ -278,10 +260,10 @@ class _Lowering:
             ]
             is_cut = (window.limits or window.span) and not window.whole_vectors
             return move(
-                slot, window.vector, _unrolled(lane, window.vector, each) if is_cut else None
+                slot, window.vector, unrolled(lane, window.vector, each) if is_cut else None
             )
 
-        return self._each_slot(layout, vector if window.vector > 1 else single, window.vector)
+        return self.each_slot(layout, vector if window.vector > 1 else single, window.vector)
 
     def _reduce(self, op: ir.Reduce) -> tree.Stmt:
         """Each warp leaves its value in shared memory; then every thread folds those in order."""
@@ -299,9 +281,9 @@ class _Lowering:
             statements = [self._fold_warp(op), tree.If(is_first, leave)]
         warp = tree.Variable("warp", types.INT)
         gather = store(value, op.accumulation.combined(value, partial(binary("+", warp, 1))))
-        statements += [self._operation(ir.Barrier()), store(value, partial(0))]
+        statements += [self.operation(ir.Barrier()), store(value, partial(0))]
         return tree.Block(
-            [*statements, _unrolled(warp, self.program.threads // ir.WARP - 1, [gather])]
+            [*statements, unrolled(warp, self.program.threads // ir.WARP - 1, [gather])]
         )
 
     def _fold_warp(self, op: ir.Reduce) -> tree.Stmt:
@@ -318,9 +300,9 @@ class _Lowering:
         fold = [
             tree.Declare(words, tree.Initializer([])),
             tree.Declare(other),
-            _copy(address_of(words), address_of(value), size, size),
+            copy(address_of(words), address_of(value), size, size),
             *shuffles,
-            _copy(address_of(other), address_of(words), size, size),
+            copy(address_of(other), address_of(words), size, size),
             store(value, op.accumulation.combined(value, operators.lvalue(other))),
         ]
-        return _unrolled(halving, ir.WARP.bit_length() - 1, fold)
+        return unrolled(halving, ir.WARP.bit_length() - 1, fold)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from omp2ptx.diagnostics import CompileError
-from omp2ptx.frontend import clauses, expressions, tree
+from omp2ptx.frontend import clauses, constants, expressions, tree
 from omp2ptx.frontend.directives import ClauseSyntax, Directive
 from omp2ptx.frontend.lexer import Token, split_at
 from omp2ptx.frontend.scope import Checker
@@ -14,7 +14,9 @@ from omp2ptx.tile.nest import Nest
 from omp2ptx.tile.polynomials import Index
 
 STAGES = "stages"
-Key = Index | str  # what a size is of: an index, or STAGES
+# The other choices of a product on tensor cores, which `autotune` can be given values for.
+SWITCHES = ("cluster", "split", "alternate", "persistent", "band", "bulk_store")
+Key = Index | str  # what a size is of: an index, STAGES or one of SWITCHES
 
 
 @dataclass
@@ -22,6 +24,7 @@ class Options:
     fixed: dict[Key, int] = field(default_factory=dict)
     candidates: dict[Key, list[int]] = field(default_factory=dict)
     tunes: bool = False
+    tf32: bool = False
     in_order: bool = False  # each floating-point accumulation keeps its source order
 
 
@@ -30,7 +33,7 @@ def name_of(key: Key) -> str:
 
 
 def read(unit: Unit, directive: Directive, construct: tree.Construct, nest: Nest) -> Options:
-    options = Options()
+    options = Options(tf32=bool(construct.clause("precision")))
     if clause := construct.clause("sizes"):
         if len(clause.values) > len(nest.indices):
             message = (
@@ -57,12 +60,14 @@ def _candidates(
     if len(words) < 5 or words[1:3] != ["in", "{"] or words[-1] != "}" or not all(lists):
         raise CompileError("expected 'autotune(counter in {size, ...}, ...)'", clause.at)
     keys: list[Key] = [loop.index for loop in nest.loops if loop.index and loop.name == words[0]]
-    if not keys and words[0] != STAGES:
+    if not keys and words[0] not in (STAGES, *SWITCHES):
         message = f"'{words[0]}' is neither a counter of this nest nor '{STAGES}'"
+        message += f", nor one of {', '.join(SWITCHES)}"
         raise CompileError(message, directive.locate(tokens[0]))
     checker = Checker(unit)
-    values = [
-        clauses.positive_constant(expressions.from_tokens(checker, part), "autotune")
-        for part in lists
-    ]
-    return {key: list(dict.fromkeys(values)) for key in keys or [STAGES]}
+    values = []
+    for part in lists:
+        value = expressions.from_tokens(checker, part)
+        is_off = not keys and words[0] in SWITCHES and constants.evaluate(value) == 0
+        values.append(0 if is_off else clauses.positive_constant(value, "autotune"))
+    return {key: list(dict.fromkeys(values)) for key in keys or [words[0]]}

@@ -45,7 +45,7 @@ def plan(code: DeviceCode, node: HostDirective) -> Plan:
 
 def _unfollowed(clause: str, asked: Options, chosen: Selection) -> str | None:
     """What the schedules do instead of what a tuning clause says, if they differ."""
-    if clause == "precision":
+    if clause == "precision" and not any(schedule.product for schedule in chosen.schedules):
         return "tensor cores are not used, so 'float' products keep their full precision"
     if clause == "autotune" and not any(schedule.labels for schedule in chosen.schedules):
         return "'autotune' has no candidates to choose among in this nest"

@@ -9,15 +9,18 @@ from functools import partial, reduce
 from itertools import product
 from math import prod
 
+from omp2ptx.families import EVERY_FAMILY, TARGETS, Family, served_by
 from omp2ptx.frontend import operators, tree
 from omp2ptx.frontend.operators import binary, conditional
 from omp2ptx.tile import contraction, costs, ir, kernels, maps, pointwise, rows, tuning
 from omp2ptx.tile.costs import Sizes
 from omp2ptx.tile.ir import Program
-from omp2ptx.tile.options import STAGES, Key, Options, name_of
+from omp2ptx.tile.options import STAGES, SWITCHES, Key, Options, name_of
 from omp2ptx.tile.parallelism import Fact
 from omp2ptx.tile.polynomials import Index
 from omp2ptx.tile.subject import Schedule, Subject
+from omp2ptx.tile.tensor import building, recognition, shapes
+from omp2ptx.tile.tensor.cores import cores_for
 from omp2ptx.tile.tiling import UnsuitedError
 
 _TILED = Fact.PARALLEL | Fact.UNWRAPPED | Fact.DISJOINT
@@ -84,8 +87,12 @@ class _Selector:
         programs: dict[str, Program],
         facts: Fact,
         worthwhile: list[tree.Expr],
+        families: Family = EVERY_FAMILY,
     ) -> None:
-        schedule = kernels.schedule(self.subject, name, list(programs.values()), facts, worthwhile)
+        listed = list(programs.values())
+        schedule = kernels.schedule(self.subject, name, listed, facts, worthwhile, families)
+        if families != EVERY_FAMILY:
+            purpose = f"on {', '.join(TARGETS[family] for family in families)}, {purpose}"
         schedule.explanation = [purpose] + [
             f"{label}, {program.shared_bytes} bytes of shared memory"
             for label, program in programs.items()
@@ -94,23 +101,28 @@ class _Selector:
             tuning.enable(schedule, list(programs))
         self.result.schedules.append(schedule)
 
+    def _wide(self, keys: tuple[Key, ...]) -> list[tree.Expr]:
+        """That tiles of those axes are worth while."""
+        subject, is_asked = self.subject, self.options.fixed or self.options.candidates
+        axes = [axis for axis in subject.parallelism.axes if axis in keys and not is_asked]
+        return [binary(">=", subject.count_of(axis), costs.LEAST_SIDE) for axis in axes]
+
+    def _label(self, keys: tuple[Key, ...], sizes: Sizes, program: Program) -> str:
+        """Also notes that the sizes are in use."""
+        for key, size in zip(keys, sizes, strict=True):
+            self.result.sizes.setdefault(key, set()).add(size)
+        named = [f"{name_of(key)} {size}" for key, size in zip(keys, sizes, strict=True)]
+        return ", ".join([*named, f"{program.threads} threads"])
+
     def _add_tiled(
         self,
         name: str,
         keys: tuple[Key, ...],
         tiles: list[Sizes],
         build: Callable[[bool, Sizes], Program],
+        families: Family = EVERY_FAMILY,
     ) -> None:
         """Adds the tiles' kernels for aligned arrays, and for any."""
-        axes = [
-            key for key in keys if isinstance(key, Index) and key in self.subject.parallelism.axes
-        ]
-        is_asked = self.options.fixed or self.options.candidates
-        wide = [
-            binary(">=", self.subject.count_of(axis), costs.LEAST_SIDE)
-            for axis in axes
-            if not is_asked
-        ]
         has_vectors = False
         for aligned in (True, False):
             programs = {}
@@ -119,14 +131,11 @@ class _Selector:
                 listed = costs.without_vectors(listed, self.tunes)
             for tile in listed:
                 sizes, program = _fitted(tile, partial(build, aligned))
-                named = [f"{name_of(key)} {size}" for key, size in zip(keys, sizes, strict=True)]
-                programs[", ".join([*named, f"{program.threads} threads"])] = program
-                for key, size in zip(keys, sizes, strict=True):
-                    self.result.sizes.setdefault(key, set()).add(size)
+                programs[self._label(keys, sizes, program)] = program
             has_vectors = any(map(_moves_vectors, programs.values()))
             if has_vectors or not aligned:
                 purpose = "for aligned arrays, in vectors" if aligned else "for any alignment"
-                self._add(name, purpose, programs, _TILED, wide)
+                self._add(name, purpose, programs, _TILED, self._wide(keys), families)
 
     def contraction(self) -> None:
         found = contraction.recognize(self.subject)
@@ -138,14 +147,44 @@ class _Selector:
             return replace(program, block_cost=costs.product_cost(shape))
 
         tiles = [costs.product_tile(found, tile) for tile in self._tiles(keys, costs.PRODUCTS)]
-        self._add_tiled("contraction", keys, tiles, build)
+        others = EVERY_FAMILY & ~self._on_tensor_cores(found)
+        if others:
+            self._add_tiled(
+                "contraction", keys, tiles[: None if others == EVERY_FAMILY else 1], build, others
+            )
         closeness = partial(pointwise.closeness, self.subject)
         axes = self.subject.parallelism.axes
         if not self.options.in_order and closeness(found.depth) > max(map(closeness, axes)):
             is_deep = binary(">=", found.chain[-1].count.expression(), costs.LEAST_ROW)
             with suppress(UnsuitedError):
-                shapes = self._shapes(costs.SHORT_STEP)[:1]
-                self._add_rows("a warp for each point of a narrow one", shapes, [is_deep])
+                first = self._shapes(costs.SHORT_STEP)[:1]
+                self._add_rows("a warp for each point of a narrow one", first, [is_deep])
+
+    def _on_tensor_cores(self, found: contraction.Contraction) -> Family:
+        """Adds a schedule for each family whose tensor cores can run it, and returns those."""
+        subject, served = self.subject, Family(0)
+        keys = (found.down, found.across, found.depth, STAGES, *SWITCHES)
+        try:
+            if self.options.in_order:
+                raise UnsuitedError("sums must keep their order")
+            sums = recognition.recognize(subject, found, self.options.tf32)
+            left, right = map(recognition.operand_type, (sums.left, sums.right))
+            for family, users in served_by(subject.code.unit.settings.architectures).items():
+                if not (cores := cores_for(family, left, right)):
+                    continue
+                fitting = (
+                    shapes.fitted(cores, tile) for tile in self._tiles(keys, shapes.menu(cores))
+                )
+                programs = {}
+                for shape in list(dict.fromkeys(fitting))[:_MAX_CANDIDATES]:
+                    program = kernels.optimized(building.build(subject, sums, shape))
+                    programs[self._label(keys, shape.sizes, program)] = program
+                purpose = f"by {cores.issuer.value}, copying through {cores.copier.value}"
+                self._add("tensor cores", purpose, programs, _TILED, self._wide(keys), users)
+                served |= users
+        except UnsuitedError as why:
+            self.result.refusals["tensor cores"] = str(why)
+        return served
 
     def map(self) -> None:
         found, options = maps.recognize(self.subject), self.options

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from omp2ptx.families import EVERY_FAMILY
 from omp2ptx.frontend import operators, tree
 from omp2ptx.frontend.printer import Printer, quote
 from omp2ptx.frontend.traversal import walk
@@ -45,6 +46,7 @@ class Dispatcher:
 
     def _launch(self, schedule: Schedule, writer: ConstructWriter) -> str:
         before = tuning.declaration(self.subject, schedule, writer) if schedule.labels else ""
+        before += schedule.product(writer) if schedule.product else ""
         return before + writer.on_device(schedule.region)
 
     def _epilogue(self, writer: ConstructWriter) -> str:
@@ -83,7 +85,9 @@ class _ControlPrinter(Printer):
 
 def _fits(schedule: Schedule, writer: ConstructWriter) -> str:
     facts = f"({SURVEY}.facts & {schedule.facts.value}) == {schedule.facts.value}"
-    return " && ".join([facts, *dict.fromkeys(map(writer.show, schedule.conditions))])
+    family = [f"(__omp2ptx_family(&{writer.name}) & {schedule.families.value})"]
+    own = dict.fromkeys(map(writer.show, schedule.conditions))
+    return " && ".join([facts, *family * (schedule.families != EVERY_FAMILY), *own])
 
 
 @dataclass

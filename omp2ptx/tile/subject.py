@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from omp2ptx.diagnostics import CompileError, note
+from omp2ptx.families import EVERY_FAMILY, Family
 from omp2ptx.frontend import operators, reducers, tree, types
 from omp2ptx.frontend.scope import Checker
 from omp2ptx.frontend.traversal import escaping_variables, only_statement, walk, written_variables
 from omp2ptx.offload import items, loops, structure
 from omp2ptx.offload.device_code import DeviceCode
 from omp2ptx.offload.model import Region
+from omp2ptx.offload.shim.constructs import ConstructWriter
 from omp2ptx.tile import counters, inlining, parallelism, reading, widening
 from omp2ptx.tile.nest import Access, Array, Home, Nest
 from omp2ptx.tile.parallelism import Fact, Parallelism
@@ -35,6 +38,8 @@ class Schedule:
     explanation: list[str] = field(default_factory=list)
     text: str = ""  # its tile programs
     labels: list[str] = field(default_factory=list)  # of its kernels, if they are tuned
+    families: Family = EVERY_FAMILY  # whose code holds them
+    product: Callable[[ConstructWriter], str] | None = None  # declares what the launch refers to
 
 
 @dataclass(eq=False)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from omp2ptx.frontend import operators, tree, types
 from omp2ptx.frontend.operators import Operand, binary, convert
@@ -174,6 +174,13 @@ class Tiling:
             vector=vector,
             whole_vectors=self.whole_vectors,
         )
+
+    def repeating_edge(self, window: Window) -> Window:
+        """Has the launch check that offsets within the window fit 32 bits."""
+        for dimension, stride in window.strides.items():
+            reach = (1 << 31) // dimension.size
+            self.conditions.append(binary("<", convert(stride, types.SIZE), reach))
+        return replace(window, repeats_edge=True)
 
     def _align(self, array: Array, offset: Polynomial, along: Index, size: int) -> bool:
         """Asks the launch to check that each run starts at a multiple of `size`, unless it plainly

@@ -15,6 +15,8 @@ def verify(program: Program) -> None:
     _require(program.threads % ir.WARP == 0, "a block is whole warps")
     _require(0 < program.threads <= _MAX_THREADS, "a block fits a GPU")
     _require(program.band == 1 or len(program.grid) > 1, "a band has rows and columns")
+    if program.machinery:
+        _verify_product(program, program.machinery)
     loaded: set[ir.Buffer] = set()
     for op in ir.operations(program.body):
         if isinstance(op, ir.Load | ir.Store):
@@ -26,7 +28,7 @@ def verify(program: Program) -> None:
         if isinstance(op, ir.Map):
             limited = {limit.dimension for limit in op.limits}
             _require(limited <= set(op.layout.dimensions), "a map's limits are on its dimensions")
-        if isinstance(op, ir.Store):
+        if isinstance(op, ir.Store | ir.Emit):
             _require(op.buffer in loaded, "what is stored has been computed")
         if isinstance(op, ir.Reduce):
             warps = program.threads // ir.WARP
@@ -34,6 +36,18 @@ def verify(program: Program) -> None:
                 op.partials.dimensions[0].size == warps, "a reduction has a place for each warp"
             )
         loaded.update(ir.buffers_of(op))
+
+
+def _verify_product(program: Program, machinery: ir.Machinery) -> None:
+    shape, operations = machinery.shape, list(ir.operations(program.body))
+    _require(program.shared_bytes <= shape.cores.shared_bytes, "buffers fit in shared memory")
+    held = sum(factor.buffer.shared_bytes for factor in machinery.factors)
+    _require(held == shape.stages * shape.stage_bytes, "factors fill their stages")
+    awaited = {op.signal for op in operations if isinstance(op, ir.Wait)}
+    given = {op.signal for op in operations if isinstance(op, ir.Notify | ir.Fetch) and op.signal}
+    _require(awaited == given, "a signal is both given and waited for")
+    warps = sorted(warp for op in program.body if isinstance(op, ir.Role) for warp in op.warps)
+    _require(warps in ([], [*range(program.threads // ir.WARP)]), "each warp has one role")
 
 
 def _verify_layout(layout: Layout, program: Program) -> None:

@@ -1,0 +1,1 @@
+"""Products on tensor cores: further passes and lowerings of the tile IR."""
