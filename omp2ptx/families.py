@@ -25,6 +25,13 @@ TARGETS = {
     Family.HOPPER: "sm_90a",
     Family.BLACKWELL: "sm_100a",
 }
+# The shared memory that a block can ask for, on every GPU of each.
+SHARED_BYTES = {
+    Family.TURING: 64 << 10,
+    Family.AMPERE: 99 << 10,
+    Family.HOPPER: 227 << 10,
+    Family.BLACKWELL: 227 << 10,
+}
 USUAL = Family.TURING | Family.AMPERE | Family.HOPPER  # Blackwell's kernels must be asked for
 
 

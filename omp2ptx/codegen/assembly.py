@@ -64,3 +64,10 @@ def shared_memory(frame: Frame, type_: types.Type) -> Value:
     name = ir.type_of(type_)
     cast = "addrspacecast" if name == "ptr" else "ptrtoint"
     return frame.out.value(name, f"{cast} ptr {space} @{ir.DYNAMIC_SHARED} to {name}")
+
+
+def shared_address(frame: Frame, pointer: Value) -> Value:
+    """Of what a pointer points to in shared memory."""
+    space = f"ptr addrspace({ir.SHARED_SPACE})"
+    inside = frame.out.value(space, f"addrspacecast {pointer} to {space}")
+    return frame.out.value("i32", f"ptrtoint {inside} to i32")

@@ -97,6 +97,8 @@ def primitive(frame: Frame, node: tree.Primitive) -> Value:
             assembly.run(frame, " ".join(words), operands.split(","), values)
         case ["shared", "memory"]:
             return assembly.shared_memory(frame, node.type)
+        case ["shared", "address"]:
+            return assembly.shared_address(frame, values[0])
         case ["trap"]:
             frame.intrinsic("void", "llvm.trap")
         case ["bits"]:

@@ -8,6 +8,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from math import prod
 
+from omp2ptx.families import Family
 from omp2ptx.tile import contraction, ir, maps, rows
 
 Sizes = tuple[int, ...]
@@ -45,16 +46,17 @@ def _shrunk(sides: list[int], most_points: int) -> list[int]:
 
 # ---- Contractions: rows, columns, depth and stages ----
 
-PRODUCTS = Menu(((128, 256, 8, 2), (64, 128, 16, 2)), ((64, 64, 16, 2),))
+PRODUCTS = Menu(((128, 256, 8, 2), (64, 128, 16, 2)), ((64, 64, 16, 2), (128, 256, 8, 3)))
 _STATE_REGISTERS = 128  # that a thread's points may fill
 
 
-def product_tile(found: contraction.Contraction, asked: Sizes) -> Sizes:
+def product_tile(found: contraction.Contraction, asked: Sizes, family: Family) -> Sizes:
     """The nearest that can be built."""
     *sides, depth, stages = asked
     sides = [power_of_two(side, LEAST_SIDE, 256) for side in sides]
     sides = _shrunk(sides, _most_points(found) * THREADS)
-    return (*sides, power_of_two(depth, LEAST_DEPTH, 64), min(stages, 2))
+    can_copy = family is not Family.TURING and all(each.size >= 4 for each in found.operands)
+    return (*sides, power_of_two(depth, LEAST_DEPTH, 64), min(stages, 8 if can_copy else 2))
 
 
 def _most_points(found: contraction.Contraction) -> int:

@@ -217,6 +217,16 @@ class When:
 
 
 @dataclass(frozen=True)
+class Copy:
+    """Starts a load straight into shared memory. The layout says which thread moves what."""
+
+    buffer: Buffer
+    window: Window
+    layout: Layout
+    stage: Stage
+
+
+@dataclass(frozen=True)
 class Commit:
     """Closes a group of a thread's asynchronous copies."""
 
@@ -411,8 +421,10 @@ class Settle:
 
 Nesting = Repeat | While | When | Tiles | Piece | Gather | Role
 Operation = (
-    Scalar | Load | Store | Map | Contract | Reduce | Barrier | Commit | AwaitCopies | Nesting
-) | (Product | Take | Emit | Fetch | Land | Wait | Notify | Clear | Multiply | Settle)
+    (Scalar | Load | Store | Map | Contract | Reduce | Barrier | Copy | Commit | AwaitCopies)
+    | (Product | Take | Emit | Fetch | Land | Wait | Notify | Clear | Multiply | Settle)
+    | Nesting
+)
 Operations = tuple[Operation, ...]
 
 
@@ -453,6 +465,11 @@ class Program:
         return list(dict.fromkeys(b for op in operations(self.body) for b in buffers_of(op)))
 
     @property
+    def is_dynamic(self) -> bool:
+        """Whether the launch must ask for its shared memory."""
+        return bool(self.machinery) or self.shared_bytes > SHARED_BYTES
+
+    @property
     def shared_bytes(self) -> int:
         if self.machinery:
             return self.machinery.shape.shared_bytes
@@ -474,7 +491,7 @@ def buffers_of(op: Operation) -> list[Buffer]:
         return [node.buffer for node in walk(op.body) if isinstance(node, Element)]
     if isinstance(op, Reduce):
         return [op.partials]
-    return [op.buffer] if isinstance(op, Load | Store | Take | Emit) else []
+    return [op.buffer] if isinstance(op, Load | Store | Copy | Take | Emit) else []
 
 
 def rewritten(body: Operations, rule: Callable[[Operations], Operations]) -> Operations:

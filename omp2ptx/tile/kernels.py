@@ -88,7 +88,7 @@ def schedule(
                 (),
                 sizes,
                 block_cost=program.block_cost,
-                shared_bytes=program.shared_bytes if products else 0,
+                shared_bytes=program.shared_bytes * program.is_dynamic,
             )
         )
     region = Region(data.mappings, passed, launch, [])

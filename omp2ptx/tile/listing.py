@@ -101,12 +101,13 @@ def _operation(op: Operation) -> Iterator[str]:
     match op:
         case ir.Scalar():
             yield from (f"{'alone ' * op.alone}{line}" for line in _code(op.statement))
-        case ir.Load() | ir.Store():
+        case ir.Load() | ir.Store() | ir.Copy():
             window = op.window
             steps = "".join(
                 f" + %{d.name} * {_show(stride)}" for d, stride in window.strides.items()
             )
-            verb = "load {} from" if isinstance(op, ir.Load) else "store {} to"
+            verb = "store {} to" if isinstance(op, ir.Store) else "load {} from"
+            verb = f"copy to {{}} in {_stage(op.stage)} from" if isinstance(op, ir.Copy) else verb
             place = f"{window.name} + {_show(window.offset)}{steps}"
             edge = _limits(window.limits) + " within the section" * bool(window.span)
             edge += ", or else the edge" * (window.repeats_edge and bool(edge))

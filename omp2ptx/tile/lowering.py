@@ -103,13 +103,20 @@ class Lowering:
             statements.append(tree.Evaluate(operators.update("/", self.thread, ir.WARP)))
         counts = block_order.tile_counts(statements, self.program)
         statements += block_order.origins(self.program, counts, self.call("block_x"))
+        used = 0
         for buffer, variable in self.storage.items():
-            statements.append(
-                tree.Declare(variable, tree.Initializer([]) if buffer.layout else None)
-            )
+            if isinstance(variable.type, types.Pointer):
+                start = tree.Primitive(types.BYTE_POINTER, "shared memory", [])
+                statements.append(operators.declare(variable, binary("+", start, used)))
+                used += -(-buffer.shared_bytes // ir.VECTOR_BYTES) * ir.VECTOR_BYTES
+            else:
+                zeros = tree.Initializer([]) if buffer.layout else None
+                statements.append(tree.Declare(variable, zeros))
         return tree.Block([*statements, self.sequence(self.program.body)])
 
     def _storage(self, buffer: Buffer) -> tree.Variable:
+        if self.program.is_dynamic and not buffer.layout:
+            return tree.Variable(buffer.name, types.Pointer(buffer.type))
         length = buffer.layout.slots if buffer.layout else buffer.stages * buffer.stage_length
         storage = tree.Storage.AUTOMATIC if buffer.layout else tree.Storage.TEAM
         type_ = types.Array(buffer.type, length)
@@ -134,6 +141,8 @@ class Lowering:
                 return self._reduce(op)
             case ir.Barrier():
                 return tree.Evaluate(self.call("aligned_barrier", 0))
+            case ir.Copy():
+                return self._start_copy(op)
             case ir.Commit():
                 return ptx("cp.async.commit_group;")
             case ir.AwaitCopies():
@@ -264,6 +273,18 @@ class Lowering:
             )
 
         return self.each_slot(layout, vector if window.vector > 1 else single, window.vector)
+
+    def _start_copy(self, op: ir.Copy) -> tree.Stmt:
+        buffer, window = op.buffer, op.window
+        size = window.vector * (buffer.type.size or 0)
+        point = [operators.lvalue(dimension.coordinate) for dimension in buffer.dimensions]
+        target = address_of(self._shared(Element(buffer.type, buffer, point), op.stage))
+        instruction = ptx(
+            f"cp.async.{'cg' if size == ir.VECTOR_BYTES else 'ca'}.shared.global [$0], [$1], {size};",
+            ("r", tree.Primitive(types.UNSIGNED, "shared address", [target])),
+            ("l", binary("+", convert(window.base, types.BYTE_POINTER), _offset(window))),
+        )
+        return self.each_slot(op.layout, lambda _: instruction, window.vector)
 
     def _reduce(self, op: ir.Reduce) -> tree.Stmt:
         """Each warp leaves its value in shared memory; then every thread folds those in order."""

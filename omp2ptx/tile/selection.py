@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from itertools import product
 from math import prod
 
-from omp2ptx.families import EVERY_FAMILY, TARGETS, Family, served_by
+from omp2ptx.families import EVERY_FAMILY, SHARED_BYTES, TARGETS, Family, served_by
 from omp2ptx.frontend import operators, tree
 from omp2ptx.frontend.operators import binary, conditional
 from omp2ptx.tile import contraction, costs, ir, kernels, maps, pointwise, rows, tuning
@@ -130,8 +130,8 @@ class _Selector:
             if has_vectors and not self.options.candidates:
                 listed = costs.without_vectors(listed, self.tunes)
             for tile in listed:
-                sizes, program = _fitted(tile, partial(build, aligned))
-                programs[self._label(keys, sizes, program)] = program
+                program = build(aligned, tile)
+                programs[self._label(keys, tile, program)] = program
             has_vectors = any(map(_moves_vectors, programs.values()))
             if has_vectors or not aligned:
                 purpose = "for aligned arrays, in vectors" if aligned else "for any alignment"
@@ -141,17 +141,25 @@ class _Selector:
         found = contraction.recognize(self.subject)
         keys = (found.down, found.across, found.depth, STAGES)
 
+        @cache
         def build(aligned: bool, sizes: Sizes) -> Program:
             shape = costs.product_shape(found, sizes)
             program = contraction.build(self.subject, found, shape, aligned)
-            return replace(program, block_cost=costs.product_cost(shape))
+            return kernels.optimized(replace(program, block_cost=costs.product_cost(shape)))
 
-        tiles = [costs.product_tile(found, tile) for tile in self._tiles(keys, costs.PRODUCTS)]
-        others = EVERY_FAMILY & ~self._on_tensor_cores(found)
-        if others:
-            self._add_tiled(
-                "contraction", keys, tiles[: None if others == EVERY_FAMILY else 1], build, others
-            )
+        served = self._on_tensor_cores(found)
+        asked = self._tiles(keys, costs.PRODUCTS)[:_MAX_CANDIDATES]
+        asked = [min(asked)] if served else asked  # older GPUs need not make the build slow
+        is_asked = self.options.fixed or self.options.candidates
+        groups: dict[tuple[Sizes, ...], Family] = {}  # of the families that get the same tiles
+        for family, users in served_by(self.subject.code.unit.settings.architectures).items():
+            if family not in served:
+                room = SHARED_BYTES[family] if is_asked else ir.SHARED_BYTES
+                wanted = (costs.product_tile(found, tile, family) for tile in asked)
+                tiles = tuple(_fitted(tile, partial(build, True), room) for tile in wanted)
+                groups[tiles] = groups.get(tiles, users) | users
+        for tiles, users in groups.items():
+            self._add_tiled("contraction", keys, list(tiles), build, users)
         closeness = partial(pointwise.closeness, self.subject)
         axes = self.subject.parallelism.axes
         if not self.options.in_order and closeness(found.depth) > max(map(closeness, axes)):
@@ -195,13 +203,15 @@ class _Selector:
             raise UnsuitedError("nothing is read transposed, or by several neighbouring points")
         tiles = [costs.map_tile(tile) for tile in self._tiles(found.axes, costs.map_menu(found))]
 
+        @cache
         def build(aligned: bool, sizes: Sizes) -> Program:
-            program = maps.build(
-                self.subject, found, sizes, costs.map_threads(found, sizes), aligned
-            )
-            return replace(program, block_cost=prod(sizes) * (1 if sizes == tiles[0] else 2))
+            threads = costs.map_threads(found, sizes)
+            program = maps.build(self.subject, found, sizes, threads, aligned)
+            cost = prod(sizes) * (1 if sizes == tiles[0] else 2)
+            return kernels.optimized(replace(program, block_cost=cost))
 
-        self._add_tiled("tiled map", found.axes, tiles, build)
+        fitting = [_fitted(tile, partial(build, True), ir.SHARED_BYTES) for tile in tiles]
+        self._add_tiled("tiled map", found.axes, fitting, build)
 
     def by_rows(self) -> None:
         subject, axes = self.subject, self.subject.parallelism.axes
@@ -282,17 +292,19 @@ class _Selector:
         self._add("rows", purpose, programs, facts, worthwhile)
 
 
-def _fitted(sizes: Sizes, build: Callable[[Sizes], Program]) -> tuple[Sizes, Program]:
+def _fitted(sizes: Sizes, build: Callable[[Sizes], Program], room: int) -> Sizes:
     """Halves the depth, or else the longest side, until the buffers fit in shared memory."""
-    while (program := kernels.optimized(build(sizes))).shared_bytes > ir.SHARED_BYTES:
+    while build(sizes).shared_bytes > room:
         is_deep = len(sizes) > 2 and sizes[2] > costs.LEAST_DEPTH
         which = 2 if is_deep else sizes.index(max(sizes))
         if not is_deep and sizes[which] <= costs.LEAST_SIDE:
             raise UnsuitedError("what it reads does not fit in shared memory")
         sizes = (*sizes[:which], sizes[which] // 2, *sizes[which + 1 :])
-    return sizes, program
+    return sizes
 
 
 def _moves_vectors(program: Program) -> bool:
-    moves = (op for op in ir.operations(program.body) if isinstance(op, ir.Load | ir.Store))
+    moves = (
+        op for op in ir.operations(program.body) if isinstance(op, ir.Load | ir.Store | ir.Copy)
+    )
     return any(op.window.vector > 1 for op in moves)

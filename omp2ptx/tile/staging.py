@@ -4,11 +4,13 @@
       a = load ...       ->    repeat step: load step + 1; map along k in stage step; put step + 1
                                load, put and map what is left of k
 
-With two stages, the loads for one step are in flight while the step before it is computed.
+With two stages, the loads for one step are in flight while the step before it is computed. With
+more, they go straight to shared memory, and are in flight for all stages but the one in use.
 """
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from omp2ptx.frontend import operators, tree, types
@@ -45,13 +47,15 @@ def _expanded(op: Contract, program: Program) -> Operations:
     counter, size = op.counter, op.depth.size
     for operand in op.operands:
         operand.buffer.stages = program.stages
-    pairs = [_through_registers(each, program.threads, _SECTOR_BYTES) for each in op.operands]
-    loads, now = tuple(load for load, _ in pairs), Stage(counter)
-    puts = tuple(replace(put, stage=now) for _, put in pairs)
+    now = Stage(counter)
     whole = Map(op.layout, op.body, along=op.depth, stage=now)
     rest = replace(whole, steps=operators.convert(binary("%", op.length, size), types.INT))
     start, count = ir.Scalar(operators.declare(counter, 0)), binary("/", op.length, size)
     assert rest.steps
+    if program.stages > 2:
+        return _asynchronous(op, program, whole, rest)
+    pairs = [_through_registers(each, program.threads, _SECTOR_BYTES) for each in op.operands]
+    loads, puts = tuple(load for load, _ in pairs), tuple(replace(p, stage=now) for _, p in pairs)
     ending = ir.When(rest.steps, (*loads, *puts, rest))
     full = [_in_full_step(load, op, 0) for load in loads]
     if program.stages == 1:
@@ -64,6 +68,36 @@ def _expanded(op: Contract, program: Program) -> Operations:
         counter, count, (ahead, whole, *(replace(put, stage=Stage(counter, 1)) for put in puts))
     )
     return (start, ir.When(binary(">", count, 0), (*full, *puts)), steps, ending)
+
+
+def _asynchronous(op: Contract, program: Program, whole: Map, rest: Map) -> Operations:
+    """A step's barrier shows all threads its stage, and frees the one before for the next copy."""
+    counter, ahead, count = op.counter, program.stages - 1, binary("/", op.length, op.depth.size)
+
+    def copies(loads: Iterable[Load], lead: int) -> Operations:
+        return tuple(_as_copy(load, program.threads, Stage(counter, lead)) for load in loads)
+
+    def full_step(lead: int) -> Operations:
+        loads = (_in_full_step(load, op, lead) for load in op.operands)
+        exists = binary("<", binary("+", counter, lead), count)
+        return ir.When(exists, copies(loads, lead)), ir.Commit()
+
+    start = ir.Scalar(operators.declare(counter, 0))
+    step = (ir.AwaitCopies(ahead - 1), ir.Barrier(), *full_step(ahead), whole)
+    last = (*copies(op.operands, 0), ir.Commit(), ir.AwaitCopies(0), ir.Barrier(), rest)
+    assert rest.steps
+    return (
+        *(ir.Barrier(), start, ir.Repeat(counter, operators.lvalue(ahead), full_step(0))),
+        *(start, ir.Repeat(counter, count, step), ir.When(rest.steps, last)),
+    )
+
+
+def _as_copy(op: Load, threads: int, stage: Stage) -> ir.Copy:
+    """Elements that land in different rows go one at a time."""
+    if op.window.contiguous is not op.buffer.dimensions[-1]:
+        op = replace(op, window=replace(op.window, vector=1))
+    layout = _through_registers(op, threads, _SECTOR_BYTES)[1].layout
+    return ir.Copy(op.buffer, op.window, layout, stage)
 
 
 def _in_full_step(load: Load, op: Contract, ahead: int) -> Load:

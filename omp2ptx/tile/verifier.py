@@ -21,6 +21,10 @@ def verify(program: Program) -> None:
     for op in ir.operations(program.body):
         if isinstance(op, ir.Load | ir.Store):
             _verify_transfer(op, program)
+        if isinstance(op, ir.Copy):
+            _verify_layout(op.layout, program)
+            moved = op.window.vector * (op.buffer.type.size or 0)
+            _require(moved >= 4 and op.window.repeats_edge, "a copy moves words, with no mask")
         if isinstance(op, ir.Map | ir.Contract):
             _verify_layout(op.layout, program)
             for element in (node for node in walk(op.body) if isinstance(node, Element)):

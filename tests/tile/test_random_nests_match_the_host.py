@@ -68,7 +68,7 @@ def irregular(draw: random.Random) -> tuple[str, str]:
 def product(draw: random.Random) -> tuple[str, str]:
     loops = {c: header(draw, c, size) for c, size in zip("ijk", ("m", "n", "depth"), strict=True)}
     left, right, target = (element(draw, *names) for names in ("xik", "ykj", "zij"))
-    clauses = f"{tiles(draw, *[(16, 20, 32)] * 3)} stages({draw.randint(1, 2)})"
+    clauses = f"{tiles(draw, *[(16, 20, 32)] * 3)} stages({draw.randint(1, 4)})"
     if draw.random() < 0.5:
         order = " ".join(draw.sample(list(loops.values()), 3))
         return clauses, f"{order} {target} += {left} * {right};"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from enum import Enum
 
-from omp2ptx.families import Family
+from omp2ptx.families import SHARED_BYTES, Family
 from omp2ptx.frontend import types
 
 ROW_BYTES = 128  # of a tile in shared memory, which is also how deep a step goes
@@ -40,8 +40,8 @@ class Part:
 class Cores:
     issuer: Issuer
     copier: Copier
-    shared_bytes: int  # that a block can have on every GPU of the family
     rate: int  # sums that a multiprocessor makes a step deeper in a cycle
+    shared_bytes: int = 0
     left: str = ""  # PTX's names of the types
     right: str = ""
     size: int = 0  # of an operand
@@ -63,10 +63,10 @@ class Cores:
 
 
 _FAMILIES = {
-    Family.TURING: Cores(Issuer.WARP, Copier.REGISTERS, 64 << 10, 8),
-    Family.AMPERE: Cores(Issuer.WARP, Copier.THREADS, 99 << 10, 16),
-    Family.HOPPER: Cores(Issuer.WARPGROUP, Copier.ENGINE, 227 << 10, 32),
-    Family.BLACKWELL: Cores(Issuer.THREAD, Copier.ENGINE, 227 << 10, 64),
+    Family.TURING: Cores(Issuer.WARP, Copier.REGISTERS, 8),
+    Family.AMPERE: Cores(Issuer.WARP, Copier.THREADS, 16),
+    Family.HOPPER: Cores(Issuer.WARPGROUP, Copier.ENGINE, 32),
+    Family.BLACKWELL: Cores(Issuer.THREAD, Copier.ENGINE, 64),
 }
 
 # An operand's type, with its name in PTX and the type of its sums.
@@ -112,6 +112,7 @@ _PARTS = {
 
 def cores_for(family: Family, left: types.Type, right: types.Type) -> Cores | None:
     (name, sum_), base = OPERANDS[left], _FAMILIES[family]
+    base = replace(base, shared_bytes=SHARED_BYTES[family])
     cores = replace(base, left=name, right=OPERANDS[right][0], size=left.size or 0, sum=sum_)
     if parts := _PARTS[family].get(name):
         rate = min(8, cores.rate // 4) if name == "f64" else cores.rate
