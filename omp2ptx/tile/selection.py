@@ -13,6 +13,7 @@ from omp2ptx.families import EVERY_FAMILY, SHARED_BYTES, TARGETS, Family, served
 from omp2ptx.frontend import operators, tree
 from omp2ptx.frontend.operators import binary, conditional
 from omp2ptx.tile import contraction, costs, ir, kernels, maps, pointwise, rows, tuning
+from omp2ptx.tile.contraction import Contraction
 from omp2ptx.tile.costs import Sizes
 from omp2ptx.tile.ir import Program
 from omp2ptx.tile.options import STAGES, SWITCHES, Key, Options, name_of
@@ -168,7 +169,7 @@ class _Selector:
                 first = self._shapes(costs.SHORT_STEP)[:1]
                 self._add_rows("a warp for each point of a narrow one", first, [is_deep])
 
-    def _on_tensor_cores(self, found: contraction.Contraction) -> Family:
+    def _on_tensor_cores(self, found: Contraction) -> Family:
         """Adds a schedule for each family whose tensor cores can run it, and returns those."""
         subject, served = self.subject, Family(0)
         keys = (found.down, found.across, found.depth, STAGES, *SWITCHES)

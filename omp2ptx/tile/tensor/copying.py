@@ -140,8 +140,10 @@ class Copies:
                 binary("<", own, convert(count, types.UNSIGNED))
                 for own, count in zip(place, view.counts, strict=False)
             )
-            exists, steps = binary("&", along, down), (size, *strides)
-            terms = zip((*place, *factor.place[2:]), steps, strict=True)
+            exists = binary("&", along, down)
+            point: list[Operand] = [*place, *factor.place[2:]]
+            steps: list[Operand] = [size, *strides]
+            terms = zip(point, steps, strict=True)
             source = plus(base, *(binary("*", convert(a, types.LONG), b) for a, b in terms))
             if block.cores.copier is Copier.THREADS:
                 instruction = ptx(

@@ -59,7 +59,7 @@ class Cores:
 
     @property
     def sum_name(self) -> str:
-        return {types.FLOAT: "f32", types.DOUBLE: "f64"}.get(self.sum, "s32")
+        return f"{'f' if isinstance(self.sum, types.Floating) else 's'}{8 * (self.sum.size or 0)}"
 
 
 _FAMILIES = {

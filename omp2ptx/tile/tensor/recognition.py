@@ -148,8 +148,10 @@ class _Step:
     def _statements(self, statement: tree.Stmt) -> Iterator[tree.Stmt]:
         loops = {loop.source for loop in self.subject.nest.loops}
         for inner in statements_of(statement):
-            is_loop = isinstance(inner, tree.Loop) and inner in loops
-            yield from self._statements(inner.body) if is_loop else [inner]
+            if isinstance(inner, tree.Loop) and inner in loops:
+                yield from self._statements(inner.body)
+            else:
+                yield inner
 
     def _is_own(self, target: tree.Expr, before: list[tree.Stmt]) -> bool:
         """Whether the step itself gives the target a value, which then is no running sum."""
