@@ -40,3 +40,43 @@ void column_sums(int rows, int columns, const float a[rows][columns], float *sum
         for (int c = 0; c < columns; c++)
             sums[c] += a[r][c];
 }
+
+void product_relu(int n, const float a[n][n], const float b[n][n], const float *bias, float c[n][n])
+{
+    #pragma tile
+    for (int i = 0; i < n; i++)
+        for (int j = 0; j < n; j++) {
+            float sum = bias[j];
+            for (int k = 0; k < n; k++)
+                sum += a[i][k] * b[k][j];
+            c[i][j] = sum > 0 ? sum : 0;
+        }
+}
+
+void half_ikj(int n, const _Float16 *a, const _Float16 *b, float *c)
+{
+    #pragma tile
+    for (int i = 0; i < n; i++)
+        for (int k = 0; k < n; k++)
+            for (int j = 0; j < n; j++)
+                c[i * n + j] += a[i * n + k] * b[k * n + j];
+}
+
+/* Each is `c = a b` in 16 bits, with these elements and this ending. */
+#define PRODUCT(name, type, left, right, result)                                  \
+    void name(int m, int n, int depth, const type *a, const type *b, type *c)     \
+    {                                                                             \
+        _Pragma("tile") for (int i = 0; i < m; i++) for (int j = 0; j < n; j++) { \
+            float sum = 0;                                                        \
+            for (int k = 0; k < depth; k++)                                       \
+                sum += (float)left * right;                                       \
+            c[i * n + j] = result;                                                \
+        }                                                                         \
+    }
+
+PRODUCT(half_of_columns, _Float16, a[k * m + i], b[k * n + j], sum)
+PRODUCT(half_of_rows, _Float16, a[i * depth + k], b[j * depth + k], sum)
+PRODUCT(half_update, _Float16, a[i * depth + k], b[k * n + j], 1.5f * sum + 0.5f * c[i * n + j])
+#ifdef __BFLT16_MAX__
+PRODUCT(bfloat_gemm, __bf16, a[i * depth + k], b[k * n + j], sum)
+#endif

@@ -14,7 +14,6 @@ from functools import reduce
 from omp2ptx.frontend import operators, tree, types
 from omp2ptx.frontend.operators import Operand, binary, convert
 from omp2ptx.frontend.traversal import walk
-from omp2ptx.offload.context import store
 from omp2ptx.tile import ir, projection
 from omp2ptx.tile.contraction import hold_others
 from omp2ptx.tile.ir import Dimension, Element, Factor, Operations, Program, View
@@ -179,7 +178,8 @@ class _Builder:
             ahead = tiling.buffer(f"{load.buffer.name}_ahead", load.buffer.type, layout.dimensions)
             ahead.layout = layout
             loads.append(ir.Load(ahead, tiling.repeating_edge(load.window)))
-            arrivals.append(store(*(Element(b.type, b) for b in (load.buffer, ahead))))
+            target, source = (Element(each.type, each) for each in (load.buffer, ahead))
+            arrivals.append(tree.Evaluate(tree.Assign(target.type, target, source)))
         down, across = layout.dimensions
         count = shape.warp_rows // down.size * (shape.warp_columns // across.size)
         number = tree.Variable("piece", types.UNSIGNED)
