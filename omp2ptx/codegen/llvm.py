@@ -49,7 +49,7 @@ def optimize(module: ModuleRef, architecture: str) -> None:
 
 
 def emit_ptx(module: ModuleRef, architecture: str, has_tiles: bool = False) -> str:
-    """At the architecture's first version of PTX, but for sm_75's tensor cores, which came later."""
+    """At the architecture's first version of PTX; sm_75's tensor cores need a later one."""
     features = "+ptx65" if has_tiles and architecture == "sm_75" else ""
     return mask_sources(str(_machine(architecture, features).emit_assembly(module)))
 

@@ -302,11 +302,6 @@ class Machinery:
     step_count: tree.Variable
     warp: tree.Variable
 
-    @property
-    def pieces(self) -> int:
-        down, across = self.piece.dimensions
-        return self.shape.warp_rows // down.size * (self.shape.warp_columns // across.size)
-
 
 @dataclass(frozen=True)
 class Tiles:

@@ -279,8 +279,9 @@ class Lowering:
         size = window.vector * (buffer.type.size or 0)
         point = [operators.lvalue(dimension.coordinate) for dimension in buffer.dimensions]
         target = address_of(self._shared(Element(buffer.type, buffer, point), op.stage))
+        cached = "cg" if size == ir.VECTOR_BYTES else "ca"
         instruction = ptx(
-            f"cp.async.{'cg' if size == ir.VECTOR_BYTES else 'ca'}.shared.global [$0], [$1], {size};",
+            f"cp.async.{cached}.shared.global [$0], [$1], {size};",
             ("r", tree.Primitive(types.UNSIGNED, "shared address", [target])),
             ("l", binary("+", convert(window.base, types.BYTE_POINTER), _offset(window))),
         )

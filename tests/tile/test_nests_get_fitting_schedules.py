@@ -10,8 +10,9 @@ import pytest
 KERNELS = Path(__file__).resolve().parents[2] / "benchmarks" / "tile_kernels.c"
 SCHEDULES = {
     "vecadd": "pointwise",
-    **dict.fromkeys(("sgemm", "sgemm_tf32", "dgemm", "hgemm"), "contraction"),
-    **dict.fromkeys(("linear_silu", "batched_hgemm"), "contraction"),
+    "sgemm": "contraction",
+    **dict.fromkeys(("sgemm_tf32", "dgemm", "hgemm"), "tensor cores"),
+    **dict.fromkeys(("linear_silu", "batched_hgemm"), "tensor cores"),
     **dict.fromkeys(("transpose", "blur5x5"), "tiled map"),
     **dict.fromkeys(("softmax", "layernorm"), "rows"),
 }
@@ -64,12 +65,14 @@ int main(void)
 
 def test_the_kernels_are_right(cc, accelerator):
     text = KERNELS.read_text()
-    small = re.sub(r"tile .*autotune.*", "tile sizes(16, 16, 8)", text)
+    small = re.sub(r"autotune.*", "sizes(16, 16, 8)", text)
     cc.write("tiled.c", small.replace("tile\n    for (int s", "tile sizes(1, 16, 16)\nfor (int s"))
     names = "|".join([*SCHEDULES, "silu"])
     cc.write("plain.c", re.sub(rf"\b({names})\(", r"plain_\1(", re.sub("#pragma.*", "", text)))
     helpers = Path(__file__).resolve().parents[1] / "programs" / "tile"
-    result = cc.verify(cc.build(PROGRAM, f"-I{helpers}", "-O0", "-lm"), accelerator)
+    family = ["--offload-arch=sm_90"] * (accelerator == "sim")
+    built = cc.build(PROGRAM, f"-I{helpers}", "-O0", "-lm", *family)
+    result = cc.verify(built, accelerator, env={"OMP2PTX_SIM": "check,arch=sm_90"})
     assert "warning" not in result.stderr
     for name, schedule in SCHEDULES.items():
         suffix = "" if schedule == "pointwise" else schedule.split()[0]

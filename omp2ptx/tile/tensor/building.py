@@ -53,7 +53,7 @@ class _Builder:
             self._factor(self.found.right, across, shape.columns, shape.cluster),
         )
         layout, origins = self._cut_pieces()
-        first_loads, finishing, pieces = self._finishing(layout)
+        first_loads, finishing = self._finishing(layout)
         machinery = ir.Machinery(
             shape,
             factors,
@@ -69,7 +69,6 @@ class _Builder:
             ),
             *(tree.Variable(name, types.UNSIGNED) for name in ("first_step", "step_count", "warp")),
         )
-        assert pieces == machinery.pieces
         ending = (ir.Gather(finishing),) if shape.split else finishing
         tiles = (binary("+", binary("/", a.count, a.size), a.size > 1) for a in tiling.grid)
         work = reduce(lambda a, b: binary("*", a, b), tiles, convert(steps, types.DOUBLE))
@@ -163,9 +162,8 @@ class _Builder:
             return ir.Layout(dimensions, (1, width), (ir.WARP, 1), ir.WARP, 1), (row, column)
         return ir.Layout(dimensions, (1, 2), (8, 4), ir.WARP, 4), (row, column)
 
-    def _finishing(self, layout: ir.Layout) -> tuple[Operations, Operations, int]:
-        """What comes before the product and after it, and the number of pieces. Each piece's loads
-        start one piece ahead."""
+    def _finishing(self, layout: ir.Layout) -> tuple[Operations, Operations]:
+        """What comes before the product, and after it. Each piece's loads start one piece ahead."""
         shape, tiling = self.shape, self.tiling
         registers, left = hold_others(tiling, self.found.contraction, layout)
         sums = tiling.buffer("sum", shape.cores.sum, layout.dimensions, layout)
@@ -173,15 +171,15 @@ class _Builder:
         is_limited = needs_limits(self.subject, left, self.axes, code)
         limits = tuple(tiling.limits[axis] for axis in self.axes if is_limited)
 
-        loads, arrivals = [], []
+        loads: list[ir.Load] = []
+        arrivals: list[tree.Stmt] = []
         for load in registers.loads:
             ahead = tiling.buffer(f"{load.buffer.name}_ahead", load.buffer.type, layout.dimensions)
             ahead.layout = layout
             loads.append(ir.Load(ahead, tiling.repeating_edge(load.window)))
             target, source = (Element(each.type, each) for each in (load.buffer, ahead))
             arrivals.append(tree.Evaluate(tree.Assign(target.type, target, source)))
-        down, across = layout.dimensions
-        count = shape.warp_rows // down.size * (shape.warp_columns // across.size)
+        count = shape.pieces(layout.dimensions[1].size)
         number = tree.Variable("piece", types.UNSIGNED)
         now, following = operators.lvalue(number), binary("+", number, 1)
         look_ahead = (
@@ -197,7 +195,7 @@ class _Builder:
             unrolled=shape.cores.issuer is not Issuer.THREAD,
         )
         first = (ir.Piece(operators.lvalue(0), tuple(loads)),) if loads else ()
-        return first, (ir.Scalar(operators.declare(number, 0)), each), count
+        return first, (ir.Scalar(operators.declare(number, 0)), each)
 
     def _point(self, sum_: tree.Expr) -> tree.Stmt:
         found = self.found

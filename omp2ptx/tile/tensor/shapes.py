@@ -71,6 +71,10 @@ class Shape:
         """Of the part of its sums that a warp finishes at a time."""
         return WARP if self.cores.issuer is Issuer.THREAD else 16
 
+    def pieces(self, width: int) -> int:
+        """How many of that width a warp has."""
+        return self.warp_rows // self.piece_rows * (self.warp_columns // width)
+
     @property
     def sum_bytes(self) -> int:
         return self.rows * self.columns * (self.cores.sum.size or 0)
