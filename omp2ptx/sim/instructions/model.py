@@ -22,7 +22,7 @@ class Model:
     """An instruction of any kind. `translate` emits what one thread does to run it.
 
     It fits an instruction that has only the `types` and `modifiers` listed, and all of `needs`.
-    `target` is the first architecture that has it, or with an `a` the only one.
+    `target` is the first architecture that has it, or lists those with an `a` that alone do.
     """
 
     def __init__(
@@ -52,11 +52,12 @@ class Model:
 
     def require_target(self, module: Module, instruction: Instruction) -> None:
         if self.target.endswith("a"):
-            suits = module.exact and self.target == f"{module.capability}a"
+            suits = module.exact and f"{module.capability}a" in self.target.split()
         else:
             suits = module.capability >= int(self.target)
         if not suits:
-            raise PtxError(f"'{instruction.spelling}' needs .target sm_{self.target}")
+            targets = " or sm_".join(self.target.split())
+            raise PtxError(f"'{instruction.spelling}' needs .target sm_{targets}")
 
 
 Compute = Callable[..., Value]  # (Builder, Instruction, *Value)

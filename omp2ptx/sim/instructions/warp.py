@@ -145,7 +145,7 @@ MODELS = [
     Model("barrier", _cluster_barrier, (0,), "", "aligned release relaxed", "cluster arrive", "90"),
     Model("barrier", _cluster_barrier, (0,), "", "aligned acquire", "cluster wait", "90"),
     Model("elect", _elect, (2,), needs="sync", target="90"),
-    Model("setmaxnreg", _set_registers, (1,), "u32", "inc dec", "sync aligned", "90a"),
+    Model("setmaxnreg", _set_registers, (1,), "u32", "inc dec", "sync aligned", "90a 100a 120a"),
     # The kernels of a stream never overlap, so there is nothing to wait for.
     Model("griddepcontrol", only_a_hint, (0,), "", "launch_dependents wait", target="90"),
 ]
