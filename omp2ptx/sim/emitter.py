@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial, reduce
 
 from omp2ptx.sim import shadow
 from omp2ptx.sim.builder import Builder, Value, literal
@@ -113,7 +115,8 @@ class Emitter(Builder):
         return self.concatenate([self.read(item, part) for item in operand.items])
 
     def group_of(self, operand: Operand) -> Value:
-        """The group of the wgmma whose result a register holds; 0 if it holds something else."""
+        """The group of the last wgmma that used a register. If another instruction wrote it since,
+        this is negative: the inverse of the number of fences that there had then been."""
         return self.get((operand, "group"), 64) if operand in self.accumulators else literal(0, 64)
 
     def set_group(self, operand: Operand, group: Value) -> None:
@@ -121,8 +124,25 @@ class Emitter(Builder):
             self.set((operand, "group"), group)
 
     def _require_landed(self, register: Register) -> None:
-        with self.when(self.compare("ugt", self.group_of(register), self.view("products_done"))):
+        with self.when(self.compare("sgt", self.group_of(register), self.view("products_done"))):
             self.call_at("sim_early_accumulator")
+
+    def require_fenced(self, operands: Sequence[Operand]) -> None:
+        if not self.accumulators:
+            return
+        now = self.invert(self.view("product_fences"))
+        unfenced = [self.compare("eq", self.group_of(each), now) for each in operands]
+        with self.when(reduce(partial(self.apply, "or"), unfenced)):
+            self.call_at("sim_unfenced_accumulator")
+
+    def _note_write(self, register: Register) -> None:
+        """ptxas decides where a `mov` goes, so only other instructions are held to the rules."""
+        assert self._current is not None
+        if self._current[0].opcode == "mov":
+            self.set_group(register, literal(0, 64))
+        else:
+            self._require_landed(register)
+            self.set_group(register, self.invert(self.view("product_fences")))
 
     def _named_value(self, name: str) -> Value:
         if not name.startswith("%"):
@@ -150,8 +170,8 @@ class Emitter(Builder):
         if isinstance(operand, Register):
             signed = type[0] == "s"
             self.set(operand, self.resize(value, operand.width, signed))
-            if not self.passes_accumulators:
-                self.set_group(operand, literal(0, 64))
+            if operand in self.accumulators and not self.passes_accumulators:
+                self._note_write(operand)
             if self.checked:
                 dark = shadow.resized(self, dark, operand.width, signed)
                 self.set((operand, "mask"), dark.mask)

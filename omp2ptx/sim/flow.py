@@ -49,14 +49,14 @@ def is_copy(instruction: Instruction) -> bool:
 
 
 def accumulators(body: list[Instruction]) -> set[Register]:
-    """The registers that a wgmma writes, and those that they are copied to.
+    """The registers that a wgmma reads or writes, and those that they are copied to.
 
     LLVM copies them about while they are in flight, and ptxas gives both names one register.
     """
     pending: list[Operand] = []
     for each in body:
-        if each.opcode == "wgmma" and each.operands and isinstance(each.operands[0], Group):
-            pending += each.operands[0].items
+        for operand in each.operands[:2] if each.opcode == "wgmma" else ():
+            pending += operand.items if isinstance(operand, Group) else ()
     copies: dict[Operand, list[Operand]] = {}
     for each in filter(is_copy, body if pending else ()):
         for source in each.operands[1:]:

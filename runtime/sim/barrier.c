@@ -81,6 +81,8 @@ word sim_barrier(SIM_AT, word number, word count, word vote)
                          number, count, BARRIER_COUNT - 1, WARP_SIZE);
         fail_thread(thread, CUDA_ERROR_LAUNCH_FAILED, &report);
     }
+    if (!count && site->flags & SITE_ARRIVE)
+        fail_at(thread, site, "an arrival at a barrier needs a count of threads that is not 0");
     struct barrier *barrier = &block->barriers[number];
     thread->site = site;
     thread->barrier_result = vote;

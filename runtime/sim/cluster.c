@@ -54,6 +54,7 @@ static void count_arrival(struct cluster *cluster)
 void sim_cluster_arrive(SIM_AT)
 {
     struct agenda *agenda = agenda_of(thread);
+    meet_live_lanes(thread, site);
     if (agenda->cluster_arrivals++ != agenda->cluster_waits)
         fail_at(thread, site, "the thread arrives at the cluster's barrier twice without waiting");
     if (thread->launch->checked)

@@ -128,6 +128,13 @@ static void finish_agenda(struct thread *thread)
                 "and wait with `cp.async.bulk.wait_group.read`");
 }
 
+void land_tensor_products(struct block *block)
+{
+    for (unsigned i = 0; i < block->threads->launch->thread_count; i++)
+        if (block->threads[i].agenda)
+            land_before(&block->threads[i].agenda->queues[FLIGHT_TENSOR_PRODUCT], UINT64_MAX);
+}
+
 void finish_flights(struct thread *thread)
 {
     struct block *block = thread->block;
@@ -137,9 +144,7 @@ void finish_flights(struct thread *thread)
         return;
     for (unsigned i = 0; i < thread->launch->warp_count; i++)
         land_before(&block->engines->warps[i].products, UINT64_MAX);
-    for (unsigned i = 0; i < thread->launch->thread_count; i++)
-        if (block->threads[i].agenda)
-            land_before(&block->threads[i].agenda->queues[FLIGHT_TENSOR_PRODUCT], UINT64_MAX);
+    land_tensor_products(block);
     finish_mbarriers(thread);
     finish_tensor_memory(thread);
 }
@@ -153,7 +158,7 @@ void free_engines(struct block *block)
             discard_flights(&thread->agenda->queues[kind]);
         free(thread->agenda);
         thread->agenda = NULL;
-        thread->view[VIEW_PRODUCTS_DONE] = 0;
+        thread->view[VIEW_PRODUCTS_DONE] = thread->view[VIEW_PRODUCT_FENCES] = 0;
     }
     for (unsigned i = 0; i < MAX_WARPS; i++)
         discard_flights(&engines->warps[i].products);

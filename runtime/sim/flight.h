@@ -39,6 +39,7 @@ struct mbarrier {
     struct block *block;
     word address;
     bool valid;
+    bool unseen; /* no wait has yet succeeded for the last phase */
     unsigned agent, phase;
     int expected, pending, bytes;
     int signals; /* arrivals among its flights */
@@ -59,7 +60,6 @@ struct engines {
     struct mbarrier *mbarriers;
     struct warp_engine {
         struct queue products;
-        bool fenced;
         unsigned registers; /* 0 until setmaxnreg */
     } warps[MAX_WARPS];
     struct tensor_memory *tensor_memory;
@@ -76,6 +76,7 @@ void land_first(struct queue *);
 void land_groups(struct queue *, unsigned last);
 void land_before(struct queue *, uint64_t serial);
 void discard_flights(struct queue *);
+void land_tensor_products(struct block *);
 void finish_flights(struct thread *);
 void free_engines(struct block *);
 

@@ -23,9 +23,10 @@ enum {
     VIEW_CALLER,    /* the last call site that has a source line */
     VIEW_SHARED_BASE,   /* what the block's rank in its cluster adds to shared addresses */
     VIEW_PRODUCTS_DONE, /* the last group of wgmma that the thread has waited for */
+    VIEW_PRODUCT_FENCES, /* how many times it has run wgmma.fence */
     VIEW_ORIGIN,    /* where the undefined bits of the value loaded or stored came from */
     VIEW_UNDEFINED, /* those bits: four words */
-    VIEW_WORDS = 15
+    VIEW_WORDS = 16
 };
 
 /* An instruction that names SPACE_CLUSTER may reach the shared memory of other blocks. */
@@ -261,7 +262,7 @@ SIM_CALL void sim_bulk_store(SIM_AT, word from, word *tensor);
 SIM_CALL void sim_mbarrier_init(SIM_AT, word address, word count);
 SIM_CALL void sim_mbarrier_inval(SIM_AT, word address);
 SIM_CALL void sim_mbarrier_expect(SIM_AT, word address, word bytes);
-SIM_CALL word sim_mbarrier_arrive(SIM_AT, word address, word count, word bytes);
+SIM_CALL word sim_mbarrier_arrive(SIM_AT, word address, word count, word bytes, word may_complete);
 SIM_CALL word sim_mbarrier_wait(SIM_AT, word address, word parity);
 
 /* cluster.c */
@@ -280,7 +281,8 @@ SIM_CALL void sim_wgmma_fence(SIM_AT);
 SIM_CALL void sim_wgmma_commit(SIM_AT);
 SIM_CALL void sim_wgmma_wait(SIM_AT, word pending);
 SIM_CALL void sim_early_accumulator(SIM_AT);
-SIM_CALL void sim_set_registers(SIM_AT, word count);
+SIM_CALL void sim_unfenced_accumulator(SIM_AT);
+SIM_CALL void sim_set_registers(SIM_AT, word count, word increases);
 
 /* tensor_memory.c and tensor_product.c */
 SIM_CALL void sim_tensor_allocate(SIM_AT, word result, word columns);

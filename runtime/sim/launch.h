@@ -228,6 +228,7 @@ void release_converged(struct warp *);
 
 /* warp.c: for an `.aligned` instruction, which all 32 lanes must run. `function` may be null. */
 void meet_whole_warp(SIM_AT, collective *function, void *values);
+void meet_live_lanes(SIM_AT);
 
 /* cluster.c */
 word cluster_special(const struct thread *, word which);

@@ -78,8 +78,11 @@ void sim_mbarrier_init(SIM_AT, word address, word count)
         barrier->agent = mbarrier_agent(launch, address);
         engines->mbarriers = barrier;
     }
+    if (barrier->valid && launch->checked)
+        fail_at(thread, site, "this initialises an mbarrier again, with no `mbarrier.inval` first");
     land_before(&barrier->flights, UINT64_MAX);
     barrier->valid = true;
+    barrier->unseen = false;
     barrier->phase = barrier->bytes = 0;
     barrier->expected = barrier->pending = count;
     barrier->site = site;
@@ -102,6 +105,7 @@ static void complete_if_due(struct mbarrier *barrier)
     if (barrier->pending || barrier->bytes)
         return;
     barrier->phase++;
+    barrier->unseen = true;
     barrier->pending = barrier->expected;
     clock_join(&barrier->passed, barrier->gathered);
     clock_assign(&barrier->gathered, NULL);
@@ -140,13 +144,21 @@ void sim_mbarrier_expect(SIM_AT, word address, word bytes)
     expect_bytes(thread, site, find_mbarrier(thread, site, site->space, address), bytes);
 }
 
-word sim_mbarrier_arrive(SIM_AT, word address, word count, word bytes)
+word sim_mbarrier_arrive(SIM_AT, word address, word count, word bytes, word may_complete)
 {
     struct mbarrier *barrier = find_mbarrier(thread, site, site->space, address);
     require_count(thread, site, "arrivals", count, 1);
     if (!barrier->pending)
         hasten(barrier);
+    if (barrier->unseen && thread->launch->checked) {
+        struct text report = begin_report(
+            thread, site, "this arrives at an mbarrier before any wait has seen its last phase end");
+        add_mbarrier_note(&report, thread, barrier);
+        fail_thread(thread, CUDA_ERROR_LAUNCH_FAILED, &report);
+    }
     count_arrivals(thread, site, barrier, count);
+    if (!barrier->pending && !may_complete)
+        fail_at(thread, site, "an arrival that is .noComplete is the last of its phase");
     expect_bytes(thread, site, barrier, bytes);
     if (thread->launch->checked) {
         if (barrier->block != thread->block && site->flags & SITE_RELEASE)
@@ -170,6 +182,7 @@ word sim_mbarrier_wait(SIM_AT, word address, word parity)
         wait_a_round(thread, site, "an mbarrier");
         return false;
     }
+    barrier->unseen = false;
     if (thread->launch->checked)
         order_departure(thread, site, barrier->passed);
     return true;

@@ -35,11 +35,15 @@ void unlock_memory(void)
     pthread_mutex_unlock(&memory_lock);
 }
 
+/* Present in a program built with -fsanitize=address, whose leak check skips mapped pages. */
+__attribute__((weak, visibility("default"))) void __lsan_register_root_region(const void *, size_t);
+
 CUresult start_memory(void)
 {
+    size_t size = SLOT_COUNT * sizeof *slots;
     lock_memory();
-    if (!slots)
-        slots = reserve_pages(SLOT_COUNT * sizeof *slots);
+    if (!slots && (slots = reserve_pages(size)) && __lsan_register_root_region)
+        __lsan_register_root_region(slots, size);
     unlock_memory();
     return slots ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }

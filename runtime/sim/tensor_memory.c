@@ -12,7 +12,7 @@ enum { TENSOR_BYTES = LANES * COLUMNS * CELL_BYTES };
 struct tensor_memory {
     struct storage storage;
     uint32_t taken; /* a bit for each unit of columns */
-    unsigned allocations, last_columns;
+    unsigned allocations, frees, last_columns;
     unsigned cta_group; /* 0 until an instruction names one */
     bool relinquished;
     struct thread *allocator;
@@ -164,14 +164,20 @@ static void free_columns(struct warp *warp, lane_mask lanes, const struct site *
         }
     }
     tensor_memory_of(thread->block)->taken &= ~units_of(column, columns);
+    tensor_memory_of(thread->block)->frees++;
 }
 
 void sim_tensor_free(SIM_AT, word address, word columns)
 {
-    paired_block(thread, site);
+    struct block *peer = paired_block(thread, site);
     thread->uniform[0] = address;
     thread->uniform[1] = columns;
+    land_tensor_products(thread->block);
+    if (peer)
+        land_tensor_products(peer);
     meet_whole_warp(thread, site, free_columns, NULL);
+    while (peer && tensor_memory_of(peer)->frees < tensor_memory_of(thread->block)->frees)
+        wait_a_round(thread, site, "the other block of the pair to free its tensor memory");
 }
 
 void sim_tensor_relinquish(SIM_AT)

@@ -19,7 +19,8 @@ static void complete_if_met(struct warp *warp, const struct thread *thread)
             other->site->detail != thread->site->detail)
             return;
     }
-    thread->collective(warp, lanes, thread->site);
+    if (thread->collective)
+        thread->collective(warp, lanes, thread->site);
     warp->meeting &= ~lanes;
     warp->ready |= lanes;
     thread->launch->progress++;
@@ -32,6 +33,24 @@ void recheck_collectives(struct warp *warp)
             complete_if_met(warp, &warp->lanes[lane]);
 }
 
+/* Lanes at a barrier that is not `.aligned` wait for their whole warp, and a GPU can take a meeting
+ * of the others for their arrival, and then hang. So those left out first run as far as they can. */
+static void require_none_at_barrier(SIM_AT, lane_mask members)
+{
+    struct warp *warp = thread->warp;
+    sim_active_mask(thread, site);
+    FOR_EACH_LANE (lane, warp->live & ~members & ~warp->ready) {
+        const struct thread *other = &warp->lanes[lane];
+        if (other->waiting != AT_BARRIER || other->site->flags & SITE_ALIGNED)
+            continue;
+        struct text report = begin_report(
+            thread, site, "some lanes meet here while others of their warp wait at a barrier");
+        add_thread_note(&report, other, other->site, "waits");
+        add_note(&report, "on a GPU the warp can hang; let `bar.warp.sync` gather it first");
+        fail_thread(thread, CUDA_ERROR_LAUNCH_FAILED, &report);
+    }
+}
+
 static void meet(SIM_AT, collective *function, lane_mask members, word *values)
 {
     if (!(members & lane_bit(thread))) {
@@ -40,6 +59,8 @@ static void meet(SIM_AT, collective *function, lane_mask members, word *values)
             lane_of(thread), members);
         fail_thread(thread, CUDA_ERROR_LAUNCH_FAILED, &report);
     }
+    if (thread->launch->checked && thread->warp->live & ~members)
+        require_none_at_barrier(thread, site, members);
     thread->collective = function;
     thread->members = members;
     thread->values = values;
@@ -75,6 +96,11 @@ void meet_whole_warp(SIM_AT, collective *function, void *values)
     thread->aligned_work = function;
     meet(thread, site, run_aligned, ~(lane_mask)0, values);
     memset(thread->uniform, 0, sizeof thread->uniform);
+}
+
+void meet_live_lanes(SIM_AT)
+{
+    meet(thread, site, NULL, ~(lane_mask)0, NULL);
 }
 
 /* In: lane, bounds, value, its undefined bits, their origin. Out: the last three from the source

@@ -4,6 +4,8 @@
  * only the claim on shared memory and on those registers, which `check` holds the kernel to. As on
  * a GPU, a group that one warp has waited for is done in all four.
  */
+#include <string.h>
+
 #include "matrix.h"
 #include "report.h"
 
@@ -12,6 +14,7 @@ enum { WARP_ROWS = 16, REGISTER_FILE = 65536, MAX_REGISTERS = 256 };
 struct wgmma {
     struct flight flight;
     struct layout a, b;
+    word descriptors[2];
     unsigned first_row, rows, columns; /* no rows if A is in registers */
 };
 
@@ -56,11 +59,12 @@ static void multiply_group(struct warp *warp, lane_mask lanes, const struct site
     (void)lanes;
     struct thread *thread = warp->lanes;
     const word *given = thread->uniform;
-    if (thread->launch->checked && !engine_of(thread)->fenced)
+    if (thread->launch->checked && !thread->view[VIEW_PRODUCT_FENCES])
         fail_at(thread, site, "no `wgmma.fence` comes before the warp's first wgmma");
 
     unsigned form = site->detail, depth = mode_operation(form);
-    struct wgmma work = {.first_row = warp_number(thread) % WARPGROUP_WARPS * WARP_ROWS,
+    struct wgmma work = {.descriptors = {given[0], given[1]},
+                         .first_row = warp_number(thread) % WARPGROUP_WARPS * WARP_ROWS,
                          .columns = 8 * (form >> SHIFT_EXTENT & EXTENT_MASK)};
     struct operand a, b;
     start_operand(&a, mode_type(form), WARP_ROWS, depth);
@@ -104,7 +108,7 @@ word sim_wgmma(SIM_AT, word a, word b, word accumulates, struct fragment *fragme
 void sim_wgmma_fence(SIM_AT)
 {
     meet_whole_warp(thread, site, NULL, NULL);
-    engine_of(thread)->fenced = true;
+    thread->view[VIEW_PRODUCT_FENCES]++;
 }
 
 static void commit_products(struct warp *warp, lane_mask lanes, const struct site *site)
@@ -120,6 +124,18 @@ void sim_wgmma_commit(SIM_AT)
     meet_whole_warp(thread, site, commit_products, NULL);
 }
 
+/* Up to group `last`, two warps of a warpgroup must have started the very same products. */
+static void require_same_products(const struct flight *own, const struct flight *other,
+                                  unsigned last)
+{
+    for (; own && own->group <= last; own = own->next, other = other->next)
+        if (!other || other->group != own->group || other->issuer.site != own->issuer.site ||
+            memcmp(((const struct wgmma *)own)->descriptors,
+                   ((const struct wgmma *)other)->descriptors, 2 * sizeof(word)))
+            fail_at(own->issuer.thread, own->issuer.site,
+                    "not all warps of the warpgroup run this wgmma, with the same descriptors");
+}
+
 void sim_wgmma_wait(SIM_AT, word pending)
 {
     require_warpgroup(thread, site);
@@ -129,11 +145,14 @@ void sim_wgmma_wait(SIM_AT, word pending)
         return;
     unsigned last = thread->view[VIEW_PRODUCTS_DONE] = committed - pending;
     struct warp_engine *engines = &thread->block->engines->warps[first_warp(thread)];
-    for (unsigned i = 0; i < WARPGROUP_WARPS; i++) {
+    for (unsigned i = 0; i < WARPGROUP_WARPS; i++)
         while (engines[i].products.committed < last)
             wait_a_round(thread, site, "the other warps of the warpgroup");
+    for (unsigned i = 0; i < WARPGROUP_WARPS; i++)
+        require_same_products(engines[i].products.first,
+                              engines[(i + 1) % WARPGROUP_WARPS].products.first, last);
+    for (unsigned i = 0; i < WARPGROUP_WARPS; i++)
         land_groups(&engines[i].products, last);
-    }
     if (thread->launch->checked)
         clock_learn(thread->launch, &thread->clocks.of[KNOWN], group_stamp(thread, last));
 }
@@ -141,9 +160,14 @@ void sim_wgmma_wait(SIM_AT, word pending)
 void sim_early_accumulator(SIM_AT)
 {
     struct text report =
-        begin_report(thread, site, "this reads the accumulator of a wgmma that is still in flight");
+        begin_report(thread, site, "this touches a register of a wgmma that is still in flight");
     add_note(&report, "commit its group, and wait for that with `wgmma.wait_group`");
     fail_thread(thread, CUDA_ERROR_LAUNCH_FAILED, &report);
+}
+
+void sim_unfenced_accumulator(SIM_AT)
+{
+    fail_at(thread, site, "no `wgmma.fence` comes between this wgmma and a write to its registers");
 }
 
 /* The most that ptxas could have given each thread at the start. */
@@ -167,9 +191,15 @@ static bool has_registers(struct thread *thread, unsigned count)
     return taken <= first * launch->warp_count;
 }
 
-void sim_set_registers(SIM_AT, word count)
+void sim_set_registers(SIM_AT, word count, word increases)
 {
     require_warpgroup(thread, site);
+    unsigned before = engine_of(thread)->registers;
+    if (!before && !increases)
+        before = first_registers(thread->launch);
+    if (increases ? count < before : count > before)
+        fail_at(thread, site, "the warp cannot go %s to %lu registers from %u",
+                increases ? "up" : "down", count, before);
     while (!has_registers(thread, count))
         wait_a_round(thread, site, "other warps to give up registers");
     engine_of(thread)->registers = count;

@@ -108,6 +108,16 @@ def test_a_shuffle_that_waits_for_a_lane_at_a_barrier_is_a_deadlock(snippets):
     assert "thread 9 waits at a barrier, at PTX line 14" in report
 
 
+@pytest.mark.parametrize(("relation", "mask"), [("lt", 0xFF), ("ge", 0xFFFFFF00)])
+def test_lanes_may_not_shuffle_while_others_of_the_warp_wait_at_a_barrier(snippets, relation, mask):
+    shuffle = f"setp.{relation}.u32 p, tid, 8; @p shfl.sync.bfly.b32 r0, tid, 1, 31, {mask};\n"
+    report = snippets.report(shuffle + "barrier.sync 0;")
+    assert "PTX line 13: error: some lanes meet here while others of their warp wait" in report
+    for gathered in ("bar.sync 0;", "bar.warp.sync -1; barrier.sync 0;"):
+        data = snippets.run(f"{shuffle} {gathered} @p st.u32 [own], r0;")
+        assert list(data[:32]) == [(lane ^ 1) * (mask >> lane & 1) for lane in range(32)]
+
+
 def test_a_lock_that_is_never_released_is_a_deadlock(snippets):
     body = "again: atom.cas.b32 r0, [base], 0, 1; setp.ne.u32 p, r0, 0; @p bra again;"
     report = snippets.report(body, grid=2, options="patience=0")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from omp2ptx.resources import PACKAGE, RUNTIME_SOURCES
+from omp2ptx.resources import PACKAGE, RUNTIME_SOURCES, host_compiler
 from omp2ptx.sim.library import build_driver
 
 PROGRAMS = Path(__file__).with_name("programs")
@@ -123,3 +123,11 @@ def test_it_has_every_entry_point_that_the_runtime_uses():
     driver = ctypes.CDLL(str(build_driver()))
     assert "cuLaunchKernel" in names
     assert [name for name in names if not hasattr(driver, name)] == []
+
+
+def test_a_leak_check_finds_nothing_in_it(cc, pytestconfig):
+    sanitized = cc.execute(*host_compiler(), "-fsanitize=address", "-xc", "-", stdin="int main(){}")
+    if sanitized.returncode or cc.execute("./a.out").returncode:
+        pytest.skip("-fsanitize=address does not work on this machine")
+    program = cc.build(pytestconfig.rootpath / "samples/dot.c", "-fsanitize=address", "-lm")
+    assert "Sanitizer" not in cc.verify(program).stderr

@@ -107,7 +107,9 @@ def _arrive(code: Emitter, instruction: Instruction) -> None:
     address = locate(code, instruction, place, _MBARRIER_BYTES)
     given = read_deciding(code, rest[0], "u32") if rest else 1
     count, size = (1, given) if "expect_tx" in instruction.modifiers else (given, 0)
-    code.write(state, code.call_at("sim_mbarrier_arrive", address, count, size), "b64")
+    may_complete = int("noComplete" not in instruction.modifiers)
+    phase = code.call_at("sim_mbarrier_arrive", address, count, size, may_complete)
+    code.write(state, phase, "b64")
     code.show("at", address, "address")
 
 

@@ -131,8 +131,9 @@ def _multiply_in_warpgroup(code: Emitter, instruction: Instruction) -> None:
     ]
     array = offer_fragments(code, [*d, *fragments], "b32")
     group = code.call_at("sim_wgmma", *steering, array)
+    code.require_fenced([*d, *fragments])
     take_fragments(code, array, d, instruction.types[0])
-    for register in d:
+    for register in (*d, *fragments):
         code.set_group(register, group)
 
 

@@ -70,7 +70,11 @@ def _wait(code: Emitter, instruction: Instruction) -> None:
 
 
 def _fence(code: Emitter, instruction: Instruction) -> None:
-    """It only stops ptxas from moving instructions, and here none move."""
+    """It lets even a relaxed arrival or wait order what a thread does in tensor memory."""
+    before = "fence::before_thread_sync" in instruction.modifiers
+    code.site.flags |= constant("SITE", "release" if before else "acquire")
+    code.site.flags |= CONSTANTS["SITE_BLOCK_SCOPE"]
+    code.call_at("sim_fence")
 
 
 def _multiply(code: Emitter, instruction: Instruction) -> None:

@@ -128,7 +128,7 @@ def _cluster_barrier(code: Emitter, instruction: Instruction) -> None:
 
 def _set_registers(code: Emitter, instruction: Instruction) -> None:
     count = immediate(instruction, instruction.operands[0], range(24, 257, 8))
-    code.call_at("sim_set_registers", count)
+    code.call_at("sim_set_registers", count, int(instruction.choice(("inc", "dec")) == "inc"))
 
 
 _BARRIERS = "cta sync arrive red popc and or"
