@@ -4,7 +4,16 @@
 
 #pragma GCC system_header
 
+/* From 5.0 on, clang's header defines variants of a routine, which omp2ptx supplies itself. */
+#if defined __clang__ && _OPENMP == 202111
+#undef _OPENMP
+#define _OPENMP 201511
 #include_next <omp.h>
+#undef _OPENMP
+#define _OPENMP 202111
+#else
+#include_next <omp.h>
+#endif
 
 /* Macros, because a newer header has these as enumerators, which cannot be tested for. */
 #ifndef omp_initial_device

@@ -30,6 +30,24 @@ static struct omp2ptx_caller current_caller(void)
     };
 }
 
+/* The runtime can read only libgomp's depend objects. */
+static struct omp2ptx_list *resolved(struct omp2ptx_list *dependences)
+{
+#ifdef __clang__
+    for (unsigned long i = 0; dependences && i < dependences->count; i++) {
+        struct omp2ptx_dependence *each = (struct omp2ptx_dependence *)dependences->items + i;
+        if (each->kind == OMP2PTX_DEPEND_OBJECT) {
+            host_depobj object = *(const host_depobj *)each->address;
+            each->address = object->address;
+            each->kind = object->flags == 1 ? OMP2PTX_DEPEND_IN
+                         : object->address  ? OMP2PTX_DEPEND_OUT
+                                            : OMP2PTX_DEPEND_ALL_MEMORY;
+        }
+    }
+#endif
+    return dependences;
+}
+
 int __omp2ptx_default_device(void)
 {
     /* Under OMP_TARGET_OFFLOAD=mandatory a newer libgomp, seeing no device of its own, starts
@@ -59,6 +77,7 @@ void *__omp2ptx_append(struct omp2ptx_list *list, unsigned long item_size)
 void __omp2ptx_run(struct omp2ptx_construct *construct)
 {
     struct omp2ptx_caller caller = current_caller();
+    resolved(&construct->dependences);
     __omp2ptx_library()->run(&caller, construct);
 }
 
@@ -85,6 +104,7 @@ unsigned __omp2ptx_family(const struct omp2ptx_construct *construct)
 void *__omp2ptx_defer(struct omp2ptx_construct *construct)
 {
     struct omp2ptx_caller caller = current_caller();
+    resolved(&construct->dependences);
     return __omp2ptx_library()->defer(&caller, construct, omp_get_level() > 0);
 }
 
@@ -95,7 +115,7 @@ void __omp2ptx_finish(void *deferred)
 
 void __omp2ptx_wait(struct omp2ptx_list *dependences)
 {
-    __omp2ptx_library()->wait(dependences);
+    __omp2ptx_library()->wait(resolved(dependences));
 }
 
 void *__omp2ptx_translate(int device, const void *host)

@@ -2,13 +2,9 @@
 #include <errno.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "stubs.h"
-
-/* libgomp's omp_depend_t. */
-struct depobj {
-    void *words[2];
-};
 
 void *omp_target_alloc(size_t size, int device)
 {
@@ -57,15 +53,24 @@ static int copy_now(const struct omp2ptx_copy *copy)
 }
 
 /* In a parallel region the dependences are on host tasks: wait for those, and copy at once. */
-static int copy_after(const struct omp2ptx_copy *copy, int count, struct depobj *depobjs)
+static int copy_after(const struct omp2ptx_copy *copy, int count, host_depobj *depobjs)
 {
     if (count < 0 || (count > 0 && !depobjs))
         return EINVAL;
+    void *objects[count + 1][2]; /* as libgomp has them: an address, and 1 for `in` or 2 for `out` */
+    for (int i = 0; i < count; i++) {
+#ifdef __clang__
+        objects[i][0] = (void *)depobjs[i]->address;
+        objects[i][1] = (void *)(uintptr_t)(depobjs[i]->flags == 1 ? 1 : 2);
+#else
+        memcpy(objects[i], &depobjs[i], sizeof objects[i]);
+#endif
+    }
     if (omp_get_level() == 0)
-        return __omp2ptx_library()->copy_later(&__omp2ptx_binary, copy, count, depobjs);
+        return __omp2ptx_library()->copy_later(&__omp2ptx_binary, copy, count, objects);
     for (int i = 0; i < count; i++) {
         /* libgomp's list: 0, the total, how many are out, mutexinoutset and in, the objects. */
-        void *list[] = {NULL, (void *)(uintptr_t)1, NULL, NULL, NULL, &depobjs[i]};
+        void *list[] = {NULL, (void *)(uintptr_t)1, NULL, NULL, NULL, objects[i]};
         GOMP_taskwait_depend(list);
     }
     return copy_now(copy);
@@ -93,7 +98,7 @@ int omp_target_memcpy(void *to, const void *from, size_t size, size_t to_offset,
 
 int omp_target_memcpy_async(void *to, const void *from, size_t size, size_t to_offset,
                             size_t from_offset, int to_device, int from_device, int depobj_count,
-                            struct depobj *depobjs)
+                            host_depobj *depobjs)
 {
     struct omp2ptx_copy copy =
         linear_copy(to, from, size, to_offset, from_offset, to_device, from_device);
@@ -114,7 +119,7 @@ void *omp_target_memset(void *to, int value, size_t size, int device)
 }
 
 void *omp_target_memset_async(void *to, int value, size_t size, int device, int depobj_count,
-                              struct depobj *depobjs)
+                              host_depobj *depobjs)
 {
     struct omp2ptx_copy copy = fill(to, value, size, device);
     return copy_after(&copy, depobj_count, depobjs) == 0 ? to : NULL;
@@ -162,7 +167,7 @@ int omp_target_memcpy_rect_async(void *to, const void *from, size_t element_size
                                  const size_t *volume, const size_t *to_offsets,
                                  const size_t *from_offsets, const size_t *to_dimensions,
                                  const size_t *from_dimensions, int to_device, int from_device,
-                                 int depobj_count, struct depobj *depobjs)
+                                 int depobj_count, host_depobj *depobjs)
 {
     if (!to && !from)
         return OMP2PTX_MAX_DIMENSIONS;

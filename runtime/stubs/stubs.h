@@ -17,6 +17,19 @@ const struct omp2ptx_library *__omp2ptx_library_if_used(void);
 /* The host runtime's default-device-var, as OpenMP would have it with our devices. */
 int __omp2ptx_default_device(void);
 
+/* libgomp's omp_depend_t, which is the runtime's too; or libomp's, which points to a description. */
+#ifdef __clang__
+typedef const struct {
+    const void *address;
+    size_t size;
+    unsigned char flags; /* 1 for `in` */
+} *host_depobj;
+#else
+typedef struct {
+    void *words[2];
+} host_depobj;
+#endif
+
 #pragma GCC visibility pop
 
 /* From the host's OpenMP runtime. Those that an older one lacks are weak. */
