@@ -73,7 +73,8 @@ def _open_renamed(path: Path) -> ctypes.CDLL:
     descriptor = os.memfd_create(path.name)
     with open(descriptor, "wb", closefd=False) as file:
         file.write(data)
-    return ctypes.CDLL(f"/proc/self/fd/{descriptor}")
+    # A debugger opens this path too, and under "self" it would read a file of its own.
+    return ctypes.CDLL(f"{os.path.realpath('/proc/self')}/fd/{descriptor}")
 
 
 def _needed_hashes(elf: Elf, file_name: int) -> list[int]:

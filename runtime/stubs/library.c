@@ -62,9 +62,11 @@ static const struct omp2ptx_library *load(int file, const char *path, char *why,
 
 static const struct omp2ptx_library *load_from_memory(char *why, size_t why_size)
 {
-    char path[64];
+    /* A debugger opens this path too, and under "self" it would read a file of its own. */
+    char path[64], process[24] = "";
+    bool numbered = readlink("/proc/self", process, sizeof process - 1) > 0;
     int file = memfd_create(OMP2PTX_SONAME, MFD_CLOEXEC);
-    snprintf(path, sizeof path, "/proc/self/fd/%d", file);
+    snprintf(path, sizeof path, "/proc/%s/fd/%d", numbered ? process : "self", file);
     const struct omp2ptx_library *found = load(file, path, why, why_size);
     /* It stays open: the loader would take a later file with this number for the same library. */
     if (!found && file >= 0)
