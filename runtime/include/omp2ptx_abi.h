@@ -337,11 +337,21 @@ int __omp2ptx_select(const struct omp2ptx_site *, int, int, long);
 /* Room for one more item of the given size. */
 void *__omp2ptx_append(struct omp2ptx_list *, unsigned long);
 
+/* Append an item, given its name, begin, size, base, pointer, container, count, stride, alignment
+ * and flags; or its address and kind. */
+void __omp2ptx_add_map(struct omp2ptx_list *, const char *, const volatile void *, unsigned long,
+                       const volatile void *, const volatile void *, const volatile void *,
+                       unsigned long, unsigned long, unsigned, unsigned);
+void __omp2ptx_add_dependence(struct omp2ptx_list *, const volatile void *, int);
+
 /* Waits for the construct's dependences, then runs it to its end. With device -1 it only waits
  * (and logs a target region as run on the host); the shim then runs the fallback. For
  * OMP2PTX_DATA it runs the entry, and __omp2ptx_end_data the exit. */
 void __omp2ptx_run(struct omp2ptx_construct *);
 void __omp2ptx_end_data(struct omp2ptx_construct *);
+
+/* Waits for `nowait` work, and ends a `target data` region, however control leaves it. */
+void __omp2ptx_leave_data(struct omp2ptx_construct **);
 
 /* Before a tile nest runs on a device: adds its derived sections to the construct's maps, and
  * fills in its results. */

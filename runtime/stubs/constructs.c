@@ -74,6 +74,33 @@ void *__omp2ptx_append(struct omp2ptx_list *list, unsigned long item_size)
     return __omp2ptx_library()->append(list, item_size);
 }
 
+void __omp2ptx_add_map(struct omp2ptx_list *list, const char *name, const volatile void *begin,
+                       unsigned long size, const volatile void *base, const volatile void *pointer,
+                       const volatile void *container, unsigned long count, unsigned long stride,
+                       unsigned alignment, unsigned flags)
+{
+    struct omp2ptx_map *map = __omp2ptx_append(list, sizeof *map);
+    int contiguous = count < 2 || stride == size;
+    *map = (struct omp2ptx_map){
+        .name = name,
+        .begin = (void *)begin,
+        .size = contiguous ? count * size : size,
+        .base = (void *)base,
+        .pointer = (void **)pointer,
+        .container = (void *)container,
+        .count = contiguous ? 1 : count,
+        .stride = stride,
+        .alignment = alignment,
+        .flags = flags,
+    };
+}
+
+void __omp2ptx_add_dependence(struct omp2ptx_list *list, const volatile void *address, int kind)
+{
+    struct omp2ptx_dependence *dependence = __omp2ptx_append(list, sizeof *dependence);
+    *dependence = (struct omp2ptx_dependence){.address = (const void *)address, .kind = kind};
+}
+
 void __omp2ptx_run(struct omp2ptx_construct *construct)
 {
     struct omp2ptx_caller caller = current_caller();
@@ -85,6 +112,12 @@ void __omp2ptx_end_data(struct omp2ptx_construct *construct)
 {
     struct omp2ptx_caller caller = current_caller();
     __omp2ptx_library()->end_data(&caller, construct);
+}
+
+void __omp2ptx_leave_data(struct omp2ptx_construct **construct)
+{
+    __omp2ptx_wait(NULL);
+    __omp2ptx_end_data(*construct);
 }
 
 void __omp2ptx_survey(struct omp2ptx_construct *construct, struct omp2ptx_nest *nest)

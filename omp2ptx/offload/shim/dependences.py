@@ -29,7 +29,7 @@ def listing(printer: Printer, construct: tree.Construct, target: str) -> str:
         if "all memory" in clause.modifiers:
             listed.append(("0", "ALL_MEMORY"))
         calls = "".join(
-            f"__omp2ptx_add_dependence({target}, {address}, OMP2PTX_DEPEND_{kind}); "
+            f"__omp2ptx_add_dependence_if_linked({target}, {address}, OMP2PTX_DEPEND_{kind}); "
             for address, kind in listed
         )
         text += iterated(printer, clause.iterators, calls)

@@ -23,7 +23,7 @@ _DROPPED = (
     *("declare mapper", "declare target", "groupprivate", "allocate"),
 )
 _WAITING_AT_END = frozenset(("taskgroup", "taskloop", "single", "for", "sections", "scope"))
-_WAIT = "__omp2ptx_taskwait();"
+_WAIT = "__omp2ptx_wait_if_linked ? __omp2ptx_wait_if_linked(0) : (void)0;"
 
 
 def write(out: splice.Splicer, node: HostDirective) -> str:
