@@ -75,6 +75,14 @@ def as_assembly(section: str, line: str) -> str:
     return "\n__asm__(" + "\n".join(_quoted(f"{each}\n") for each in directives) + ");\n"
 
 
+def read_lines(path: Path, section: str) -> list[bytes]:
+    """The lines that `as_assembly` put in the objects that a file was linked from."""
+    if not is_elf(path):
+        return []
+    with Elf.reading(path) as elf:
+        return elf.contents(section).replace(b"\0", b"").splitlines()
+
+
 def _quoted(text: str) -> str:
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
 

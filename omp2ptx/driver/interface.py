@@ -15,7 +15,7 @@ from typing import Any
 
 from omp2ptx.diagnostics import CompileError
 from omp2ptx.driver import frames
-from omp2ptx.driver.elf import Elf, as_assembly, is_elf
+from omp2ptx.driver.elf import as_assembly, is_elf, read_lines
 from omp2ptx.driver.outputs import install
 from omp2ptx.frontend.source import Source
 from omp2ptx.settings import Settings
@@ -80,12 +80,8 @@ def add_to_object(prototypes: list[Prototype], output: str, scratch: Path) -> No
 
 
 def read_prototypes(linked: Path) -> list[Prototype]:
-    if not is_elf(linked):
-        return []
-    with Elf.reading(linked) as elf:
-        lines = elf.contents(SECTION).replace(b"\0", b"").splitlines()
     try:
-        objects = [json.loads(line) for line in lines]
+        objects = [json.loads(line) for line in read_lines(linked, SECTION)]
     except ValueError:
         raise CompileError("the prototypes in an object are damaged; recompile it") from None
     return [each for version, found in objects if version == VERSION for each in found]

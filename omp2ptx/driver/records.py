@@ -17,7 +17,7 @@ from pathlib import Path
 
 from omp2ptx import __version__
 from omp2ptx.diagnostics import CompileError
-from omp2ptx.driver.elf import Elf, as_assembly, is_elf
+from omp2ptx.driver.elf import as_assembly, read_lines
 
 SECTION = ".omp2ptx"
 VERSION = 1
@@ -39,8 +39,7 @@ def as_declarations(record: Record) -> str:
 
 def read_records(linked: Path) -> list[Record]:
     """The records in an ELF file, in the order of its inputs."""
-    lines = _section(linked).replace(b"\0", b"").decode("ascii", errors="replace").splitlines()
-    return [_parse(line) for line in lines]
+    return [_parse(line.decode(errors="replace")) for line in read_lines(linked, SECTION)]
 
 
 def _parse(line: str) -> Record:
@@ -58,10 +57,3 @@ def _parse(line: str) -> Record:
         return Record(zlib.decompress(binascii.a2b_base64(unit)), names)
     except (ValueError, zlib.error):
         raise CompileError("the device code in an object is damaged; recompile it") from None
-
-
-def _section(path: Path) -> bytes:
-    if not is_elf(path):
-        return b""
-    with Elf.reading(path) as elf:
-        return elf.contents(SECTION)
