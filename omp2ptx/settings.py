@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 # The warnings, by the name that -W, -Wno- and -Werror= take.
 WARNINGS = {
@@ -24,3 +24,5 @@ class Settings:
     short_enums: bool = False  # -fshort-enums
     common_globals: bool = False  # -fcommon
     architectures: tuple[str, ...] = ()  # --offload-arch
+    # -g: the folder that relative paths start from. It changes no code, and so no key of tuning.
+    debug_folder: str | None = field(default=None, repr=False)

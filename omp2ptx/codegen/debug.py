@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import os
+
 from omp2ptx.codegen.ir import quote
 from omp2ptx.frontend.source import Location
 
 
 class Metadata:
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, folder: str | None) -> None:
+        self._folder = folder
         self._nodes: dict[str, str] = {}
         self._suffixes: dict[tuple[str, str, int], str] = {}
         self._unit = self.node(
@@ -46,6 +49,11 @@ class Metadata:
         lines = [f"!llvm.dbg.cu = !{{{self._unit}}}", f"!llvm.module.flags = !{{{self._version}}}"]
         return "\n".join(lines + [f"{name} = {text}" for text, name in self._nodes.items()])
 
+    def file_name(self, path: str) -> str:
+        """As the PTX has it. With -g it is absolute, so that a profiler finds the file."""
+        if self._folder and not path.startswith("<"):
+            path = os.path.join(self._folder, path)
+        return path.replace('"', "'")  # ptxas has no way to escape one
+
     def _file(self, path: str) -> str:
-        path = path.replace('"', "'")  # ptxas has no way to escape one
-        return self.node(f'!DIFile(filename: {quote(path)}, directory: "")')
+        return self.node(f'!DIFile(filename: {quote(self.file_name(path))}, directory: "")')

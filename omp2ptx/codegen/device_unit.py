@@ -30,6 +30,7 @@ class Facts:
     pointers: list[tuple[str, int, str]] = field(default_factory=list)  # file, line, expression
     variables: dict[str, str] = field(default_factory=dict)  # symbol to C name
     families: dict[str, int] = field(default_factory=dict)  # of the kernels that not all have
+    debug: bool = False  # compiled with -g
 
 
 def pack(facts: Facts, bitcode: bytes) -> bytes:

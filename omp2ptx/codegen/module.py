@@ -57,8 +57,8 @@ class Module:
     def __init__(self, code: DeviceCode) -> None:
         self.code = code
         self.settings = code.unit.settings
-        self.facts = Facts()
-        self.metadata = Metadata(code.unit.source.path)
+        self.facts = Facts(debug=self.settings.debug_folder is not None)
+        self.metadata = Metadata(code.unit.source.path, self.settings.debug_folder)
         self.statics = Statics(self)
         # Infinities and NaNs keep their meaning under -ffast-math: reductions start from them.
         fast = "reassoc nsz arcp afn " * self.settings.fast_math
@@ -98,7 +98,8 @@ class Module:
         """Lets the simulator name a pointer that was loaded from memory and never mapped."""
         pointer = base_pointer(node.pointer)
         if frame.subprogram and node.at and isinstance(pointer, tree.Member | tree.Deref):
-            self.facts.pointers.append((node.at.file, node.at.line, printer.spell(pointer)))
+            file = self.metadata.file_name(node.at.file)
+            self.facts.pointers.append((file, node.at.line, printer.spell(pointer)))
 
     def define(self, symbol: str, routine: Routine, linkage: str) -> None:
         at = routine.at

@@ -44,7 +44,7 @@ def _compiler(compilation: Compilation) -> Iterator[str]:
 
 def _inputs(compilation: Compilation) -> Iterator[bytes | str]:
     options = compilation.options
-    yield repr(options)
+    yield from (repr(options), options.settings.debug_folder or "")
     for item in options.inputs:
         # Preprocessed text covers the headers, and which of them the search paths find.
         yield compilation.source(item).text if item.is_c else Path(item.path).read_bytes()

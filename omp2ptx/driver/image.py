@@ -26,7 +26,7 @@ from omp2ptx.resources import PACKAGE, find_ptxas
 VERSION = 1
 PTX, CUBIN = 0, 1
 _MAGIC = b"OMP2PTXI"
-_USES_HEAP, _USES_STACK = 1, 2
+_USES_HEAP, _USES_STACK, _HAS_LINES = 1, 2, 4
 _HEADER = struct.Struct("<8sIIQQQQ")
 _CODE = struct.Struct("<IHHQQ")
 _ALIGNMENT = 16
@@ -45,7 +45,9 @@ def build_image(records: Sequence[Record], options: Options, scratch: Path) -> b
     asked = {name for record in records for name in record.architectures}
     asked.update(options.settings.architectures)
     wanted, ptxas = sorted(asked) or architectures.native(), find_ptxas()
-    if any(device_unit.unpack(unit)[0].families for unit in units):
+    facts = [device_unit.unpack(unit)[0] for unit in units]
+    has_lines = options.settings.debug_folder is not None or any(each.debug for each in facts)
+    if any(each.families for each in facts):
         # Some kernels differ by family, so each has its own PTX.
         wanted = ["sm_90a" if name == "sm_90" else name for name in wanted]
         sources = {name: TARGETS[family_of(name)] for name in wanted}
@@ -57,8 +59,8 @@ def build_image(records: Sequence[Record], options: Options, scratch: Path) -> b
     codes = [Code(PTX, target, text) for target, text in texts.items()]
     if ptxas:
         assembled = {name: texts[target] for name, target in sources.items()}
-        codes += _assemble(ptxas, assembled, options, scratch)
-    return pack(codes, flags)
+        codes += _assemble(ptxas, assembled, has_lines, scratch)
+    return pack(codes, flags | _HAS_LINES * has_lines)
 
 
 def pack(codes: Sequence[Code], flags: int) -> bytes:
@@ -113,11 +115,11 @@ def _link(units: Sequence[bytes], targets: list[str]) -> tuple[dict[str, bytes],
     return dict(zip(targets, texts, strict=True)), reduce(or_, flags)
 
 
-def _assemble(ptxas: Path, texts: dict[str, bytes], options: Options, scratch: Path) -> list[Code]:
+def _assemble(ptxas: Path, texts: dict[str, bytes], has_lines: bool, scratch: Path) -> list[Code]:
     """Cubins spare the driver its own assembling, so one that cannot be made is only a warning."""
     for name, text in texts.items():
         (scratch / f"{name}.ptx").write_bytes(text)
-    command = [str(ptxas), *(["-lineinfo"] if options.debug else [])]
+    command = [str(ptxas), *["-lineinfo"] * has_lines]
     runs = {
         name: subprocess.Popen(
             [*command, f"{scratch / name}.ptx", f"-arch={name}", "-o", f"{scratch / name}.cubin"],

@@ -83,11 +83,6 @@ class Options:
         return [item for item in self.link_line if isinstance(item, str)]
 
     @property
-    def debug(self) -> bool:
-        levels = [flag for flag in self.flags if flag.startswith("-g")]
-        return bool(levels) and levels[-1] != "-g0"
-
-    @property
     def may_be_loaded(self) -> bool:
         """Whether the code may end up in a shared library, which has to describe its functions."""
         if self.stage is Stage.LINK and "-r" not in self.link_words:

@@ -6,6 +6,7 @@ next word as its value, and one that ends in `?` takes the rest of its word, or 
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable
 from dataclasses import replace
@@ -76,6 +77,14 @@ def _optimise(options: Options, use: Use) -> None:
     """As in gcc, the last -O decides on fast mathematics, unless an -f flag speaks of it."""
     if {"-ffast-math", "-fno-fast-math"}.isdisjoint(options.flags):
         options.settings = replace(options.settings, fast_math=use.value == "fast")
+    options.flags += use.words
+
+
+def _debug(options: Options, use: Use) -> None:
+    """Flags such as -gz and -gno-column-info only say how to write what another asks for."""
+    if asks := re.fullmatch(r"(?:gdb)?(\d?)|dwarf(?:-\d)?|line-tables-only|lldb", use.value):
+        folder = None if asks[1] == "0" else os.getcwd()
+        options.settings = replace(options.settings, debug_folder=folder)
     options.flags += use.words
 
 
@@ -174,6 +183,7 @@ _CC: list[tuple[tuple[str, ...], Action]] = [
     (("-fdirectives-only", "-frewrite-includes"), _collect("listing_flags")),
     # Meaning
     (("-O*",), _optimise),
+    (("-g*",), _debug),
     (("-ffast-math",), _set(fast_math=True)),
     (("-fno-fast-math",), _set(fast_math=False)),
     (("-ffp-contract=off",), _set(contract=False)),

@@ -8,8 +8,9 @@
 enum { OMP2PTX_IMAGE_VERSION = 1 };
 
 enum {
-    OMP2PTX_IMAGE_USES_HEAP = 1, /* device code calls malloc */
-    OMP2PTX_IMAGE_USES_STACK = 2 /* recursion or indirect calls: ptxas cannot size the stack */
+    OMP2PTX_IMAGE_USES_HEAP = 1,  /* device code calls malloc */
+    OMP2PTX_IMAGE_USES_STACK = 2, /* recursion or indirect calls: ptxas cannot size the stack */
+    OMP2PTX_IMAGE_HAS_LINES = 4   /* -g: the driver is to keep line numbers when it assembles PTX */
 };
 
 enum { OMP2PTX_CODE_PTX, OMP2PTX_CODE_CUBIN };

@@ -75,13 +75,15 @@ static _Noreturn void fail_without_code(const struct omp2ptx_image *image,
          device->number, gpu, device->capability, held);
 }
 
-static CUresult try_load(struct device *device, CUmodule *module, const char *code, char *log)
+static CUresult try_load(struct device *device, CUmodule *module, const char *code, bool with_lines,
+                         char *log)
 {
-    int options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+    int options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
+                     CU_JIT_GENERATE_LINE_INFO};
     for (bool trimmed = false;; trimmed = true) {
-        void *values[] = {log, (void *)(uintptr_t)JIT_LOG_SIZE};
+        void *values[] = {log, (void *)(uintptr_t)JIT_LOG_SIZE, (void *)(uintptr_t)1};
         log[0] = '\0';
-        CUresult result = driver.cuModuleLoadDataEx(module, code, 2, options, values);
+        CUresult result = driver.cuModuleLoadDataEx(module, code, 2 + with_lines, options, values);
         if (result != CUDA_ERROR_OUT_OF_MEMORY || trimmed)
             return result;
         pool_trim(&device->pool);
@@ -108,7 +110,8 @@ static CUmodule load_best_code(struct device *device, const struct omp2ptx_image
     for (;;) {
         CUmodule module;
         char log[JIT_LOG_SIZE + 1] = "", what[64], name[32], next_name[32], why[256];
-        CUresult result = try_load(device, &module, code_bytes(image, code), log);
+        bool with_lines = code->kind == OMP2PTX_CODE_PTX && image->flags & OMP2PTX_IMAGE_HAS_LINES;
+        CUresult result = try_load(device, &module, code_bytes(image, code), with_lines, log);
         *family = family_of(code);
         if (result == CUDA_SUCCESS)
             return module;
