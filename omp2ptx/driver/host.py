@@ -62,6 +62,19 @@ class Host:
         """A gcc that can offload would do so for the target regions of the host fallback."""
         return ["-fopenmp", "-Qunused-arguments" if self.is_clang else "-foffload=disable"]
 
+    @cached_property
+    def openmp_link_flags(self) -> list[str]:
+        """clang calls libatomic for wide reductions, and needs `runtime/stubs/libomp.c`."""
+        if not self.is_clang:
+            return self.openmp_without_offload
+        wraps = (f"--wrap=__kmpc_for_static_init_{kind}" for kind in ("4", "4u", "8", "8u"))
+        flags = [*self.openmp_without_offload, ",".join(["-Wl", *wraps])]
+        found = subprocess.run(
+            [*self.command, "-print-file-name=libatomic.so"], capture_output=True
+        )
+        has_atomic = os.path.isabs(found.stdout)
+        return flags + ["-Wl,--push-state,--as-needed,-latomic,--pop-state"] * has_atomic
+
     def start(self, arguments: Sequence[str], folder: Path | None = None) -> None:
         """Starts a run whose messages go straight to the user. `finish` waits for it."""
         if len(self._running) >= len(os.sched_getaffinity(0)):

@@ -34,7 +34,7 @@ def link(compilation: Compilation, output: str) -> None:
     linked = scratch / "linked" / os.path.basename(output)
     arguments = [*options.flags, *line, "-o", str(linked), *["-v"] * options.verbose]
     if not relocatable:
-        arguments += [str(stub_archive(host)), *host.openmp_without_offload, *_SYSTEM_LIBRARIES]
+        arguments += [str(stub_archive(host)), *host.openmp_link_flags, *_SYSTEM_LIBRARIES]
 
     describes = options.may_be_loaded and not relocatable
     prototypes = [p for item in options.inputs if describes for p in compilation.prototypes(item)]

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <limits.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -46,8 +47,7 @@ static void remember(uint64_t key, unsigned winner)
 {
     struct record *record = allocate_host(sizeof *record);
     *record = (struct record){records, key, winner};
-    while (!__atomic_compare_exchange_n(&records, &record->next, record, true, __ATOMIC_SEQ_CST,
-                                        __ATOMIC_SEQ_CST))
+    while (!atomic_compare_exchange_weak(&records, &record->next, record))
         continue;
 }
 
