@@ -110,5 +110,6 @@ def test_nsight_compute_shows_the_c_source(cc, program):
     if re.search("ERR_NVGPUCTRPERM|LibraryNotLoaded", result.stdout + result.stderr):
         pytest.skip("this system does not let ncu read the GPU's counters")
     assert "total_l7_" in result.check().stdout
-    page = cc.execute(*"ncu -i report.ncu-rep --page source --print-source cuda,sass".split())
+    ncu = "ncu --import report.ncu-rep --page source --print-source cuda,sass"
+    page = cc.execute(*ncu.split())
     assert re.search(r"sum \+= values", page.check().stdout), page.stdout[:4000]
