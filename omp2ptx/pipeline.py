@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 
 from omp2ptx.codegen import device_unit, library, llvm, module
 from omp2ptx.diagnostics import Diagnostic
-from omp2ptx.frontend import host
+from omp2ptx.frontend import host, tree
 from omp2ptx.frontend import prototypes as signatures
 from omp2ptx.frontend.clause_table import TILE_PRAGMA
 from omp2ptx.frontend.host import HostDirective
 from omp2ptx.frontend.source import Source
 from omp2ptx.frontend.unit import Unit
-from omp2ptx.offload import advice, regions
+from omp2ptx.offload import advice, plain_nests, regions, sequences
 from omp2ptx.offload.device_code import DeviceCode
 from omp2ptx.offload.model import Region
 from omp2ptx.offload.shim.splice import Splicer
@@ -61,13 +61,30 @@ def _plan_regions(
         if node.directive.name == TILE_PRAGMA:
             planned[node] = _plan_nest(code, node, result)
         elif node.construct.leaves[0] == "target":
-            planned[node] = regions.plan(code, node.construct, node.function)
-            result.warnings += advice.for_region(code.unit, node, planned[node])
+            planned[node] = _plan_target(code, node, result)
         else:
             continue
-        lines = "".join(f"\n  {line}" for line in planned[node].explanation)
+        said = filter(None, [*planned[node].explanation, planned[node].idleness])
+        lines = "".join(f"\n  {line}" for line in said)
         result.explanations.append(f"{node.at}: {node.directive.name} in '{node.function}'{lines}")
     return planned
+
+
+def _plan_target(code: DeviceCode, node: HostDirective, result: Translation) -> Region:
+    def plan(target: tree.Construct) -> Region:
+        region = regions.plan(code, target, node.function)
+        if nest := plain_nests.find(code, target, region):
+            from omp2ptx.tile import openmp  # a file with no such nest need not wait for the import
+
+            result.tile_text += openmp.improve(code, target, node.function, nest, region)
+        return region
+
+    assert node.construct
+    whole = regions.expanded(code, node.construct)
+    parts = [plan(part) for part in sequences.split(code, whole)]
+    region = sequences.join(code, whole, parts) if parts else plan(whole)
+    result.warnings += advice.for_region(code.unit, node, region)
+    return region
 
 
 def _plan_nest(code: DeviceCode, node: HostDirective, result: Translation) -> Region:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 # The warnings, by the name that -W, -Wno- and -Werror= take.
 WARNINGS = {
     "offload-lost-write": "a scalar that a region writes, and the host then reads, is not mapped",
+    "offload-serial": "a region with a long loop is left on one thread or one team",
     "offload-unmapped-member": "a region follows a pointer member that nothing maps",
     "offload-unsized-section": "p[:], or a bare pointer in an update, has no length",
     "omp-error": "an 'error' directive with severity(warning)",

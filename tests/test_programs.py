@@ -4,7 +4,8 @@ A program checks itself, and ends by printing "ok". A comment in its first lines
 
     /* test: devices=sim,cuda flags="-ffast-math -DN=3" env="OMP_NUM_TEAMS=2 A=b" launches=no */
 
-`devices` limits where it runs, and `launches=no` says that it starts no kernel.
+`devices` limits where it runs, and `launches=no` says that it starts no kernel. `kernels` lists
+regular expressions, each of which the log of a run on a device must match.
 """
 
 from __future__ import annotations
@@ -19,7 +20,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAMS = sorted([*ROOT.glob("tests/programs/**/*.c"), *ROOT.glob("samples/*.c")])
-DEFAULTS = {"devices": "host,sim,cuda", "flags": "", "env": "", "launches": "yes"}
+DEFAULTS = {"devices": "host,sim,cuda", "flags": "", "env": "", "launches": "yes", "kernels": ""}
 
 
 def settings_of(source: Path) -> dict[str, str]:
@@ -64,7 +65,9 @@ def test_program(cc, shared_cc, source, kind):
     if settings["launches"] == "no":
         assert cc.run(program, kind, env=env).check().stdout.splitlines()[-1:] == ["ok"]
     else:
-        cc.verify(program, kind, env=env)
+        log = cc.verify(program, kind, env=env).stderr
+        kernels = settings["kernels"].split() if kind != "host" else []
+        assert [kernel for kernel in kernels if not re.search(kernel, log)] == []
 
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("samples/*.py")), ids=lambda path: path.stem)

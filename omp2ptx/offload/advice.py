@@ -20,7 +20,8 @@ _DEVICE_POINTERS = re.compile(
 
 
 def for_region(unit: Unit, host: HostDirective, region: Region) -> list[Diagnostic]:
-    return _lost_writes(unit, host, region) + _unmapped_members(unit, host, region)
+    idle = [warning("offload-serial", region.idleness, host.at)] if region.idleness else []
+    return idle + _lost_writes(unit, host, region) + _unmapped_members(unit, host, region)
 
 
 def for_error(construct: tree.Construct) -> list[Diagnostic]:

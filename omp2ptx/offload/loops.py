@@ -190,6 +190,17 @@ def _step(node: tree.Expr, variable: tree.Variable) -> tree.Expr | None:
     return operators.unary("-", step) if op == "-" else step
 
 
+def may_run(loop: tree.Loop, times: int) -> bool:
+    """Whether any loop may have so many iterations."""
+    if not loop.test_first and isinstance(loop.condition, tree.Constant):
+        return False
+    try:
+        count = constants.evaluate(canonical(loop).trip_count())
+    except CompileError:
+        return True
+    return not isinstance(count, int) or count >= times
+
+
 def collapse_depth(construct: tree.Construct) -> int:
     value = construct.value("collapse")
     return constants.integer(value, "the argument of 'collapse'") if value else 1

@@ -137,5 +137,6 @@ class Region:
     launch: Launch
     explanation: list[str]
     host_values: list[tree.Declare] = field(default_factory=list)  # computed before all else
+    idleness: str | None = None  # that it leaves most of the GPU idle, and what to write instead
     # Writes host code that chooses among several regions, to stand for this one's launch.
     dispatcher: Callable[[ConstructWriter], str] | None = None

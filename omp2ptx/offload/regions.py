@@ -11,16 +11,21 @@ from omp2ptx.offload.model import Region
 from omp2ptx.offload.planner import Planner
 
 
-def plan(code: DeviceCode, construct: tree.Construct, function: str, splits: bool = True) -> Region:
-    """`splits` allows a variant of a flat kernel in which threads share its inner loops."""
+def expanded(code: DeviceCode, construct: tree.Construct) -> tree.Construct:
+    """The region checked, and as single constructs."""
     structure.check(construct)
     target = leaves.expand(construct, code.analysis)
     assert isinstance(target, tree.Construct)
-    planner = Planner(code, target, function)
-    for node in constructs_in(planner.body, "teams"):
-        if node is not planner.teams:
+    for node in constructs_in(target, "teams"):
+        if node is not leaves.inner_leaf(target, "teams"):
             message = "'teams' must be the only statement of its 'target' construct"
             raise CompileError(message, node.at)
+    return target
+
+
+def plan(code: DeviceCode, target: tree.Construct, function: str, splits: bool = True) -> Region:
+    """Of an expanded region. `splits` allows a flat kernel's threads to share its inner loops."""
+    planner = Planner(code, target, function)
     found = flat.recognize(target, code.analysis)
     if isinstance(found, str):
         team_plan.plan(planner, why_not_flat=found)

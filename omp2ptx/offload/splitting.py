@@ -74,17 +74,9 @@ def recognize(
 
 
 def _has_long_loop(statement: tree.Stmt) -> bool:
-    return any(isinstance(node, tree.Loop) and not _is_short(node) for node in walk(statement))
-
-
-def _is_short(loop: tree.Loop) -> bool:
-    if not loop.test_first and isinstance(loop.condition, tree.Constant):
-        return True
-    try:
-        count = constants.evaluate(loops.canonical(loop).trip_count())
-    except CompileError:
-        return False
-    return isinstance(count, int) and count < _SHORT
+    return any(
+        isinstance(node, tree.Loop) and loops.may_run(node, _SHORT) for node in walk(statement)
+    )
 
 
 class _Splitter:

@@ -5,12 +5,14 @@ from __future__ import annotations
 from functools import partial
 
 from omp2ptx.frontend import operators, tree
-from omp2ptx.frontend.traversal import constructs_in
-from omp2ptx.offload import captures, lockstep, reductions, rows, team_kernel
+from omp2ptx.frontend.traversal import constructs_in, only_statement, walk
+from omp2ptx.offload import captures, lockstep, loops, plain_nests, reductions, rows, team_kernel
 from omp2ptx.offload.effects import Effect
 from omp2ptx.offload.model import Capture, Shape
 from omp2ptx.offload.planner import Planner, inside
 from omp2ptx.offload.privatization import Privates
+
+_LONG = 256  # iterations
 
 
 def plan(planner: Planner, why_not_flat: str) -> None:
@@ -33,6 +35,7 @@ def plan(planner: Planner, why_not_flat: str) -> None:
         if not isinstance(found, str)
     ]
     bodies = [inside(privates, each.statement) for each in in_step]
+    planner.region.idleness = _idleness(planner, forks=bool(parallels or unseen))
     if in_step and has_warp:
         _add_lockstep(planner, in_step, privates, planner.parameters(*bodies))
         return
@@ -60,6 +63,26 @@ def plan(planner: Planner, why_not_flat: str) -> None:
         return
     planner.region.explanation += [f"a team kernel: {how}", f"not flat, as {why_not_flat}"]
     planner.region.explanation += [f"not in lockstep, as {found}"] * bool(parallels)
+
+
+def _idleness(planner: Planner, forks: bool) -> str | None:
+    """Only a loop that may be long, and that stores to an array or has a directive, matters."""
+    teams = planner.teams
+    if teams and (forks or not any(constructs_in(teams, "distribute"))):
+        return None
+    directed = {only_statement(node.body) for node in constructs_in(planner.body)}
+    long = (n for n in walk(planner.body) if isinstance(n, tree.Loop) and loops.may_run(n, _LONG))
+    if not any(loop in directed or plain_nests.stores_within(loop, 1) for loop in long):
+        return None
+    if teams:
+        return (
+            "only one thread of each team runs this region; if its code allows, "
+            "write 'distribute parallel for' for 'distribute'"
+        )
+    return (
+        f"this region runs on one {'team' if forks else 'thread'} of the GPU; give each loop whose "
+        "iterations are independent its own '#pragma omp target teams distribute parallel for'"
+    )
 
 
 def _add_lockstep(

@@ -26,6 +26,7 @@ class Options:
     tunes: bool = False
     tf32: bool = False
     in_order: bool = False  # each floating-point accumulation keeps its source order
+    is_sparing: bool = False  # a contraction has one kernel, for any launch, to keep builds short
 
 
 def name_of(key: Key) -> str:

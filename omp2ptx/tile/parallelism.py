@@ -28,6 +28,7 @@ class Fact(IntFlag):
     UNWRAPPED = 2  # OMP2PTX_FACT_UNWRAPPED: no subscript wraps around
     DISJOINT = 4  # nothing that is written is also reached through another array
     SPLITS = 8  # the split loops are independent too
+    INDEPENDENT = 16  # as PARALLEL, for a nest that has other kernels to turn to with no warning
 
 
 @dataclass(frozen=True)

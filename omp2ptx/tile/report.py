@@ -26,10 +26,16 @@ def explain(subject: Subject, schedules: list[Schedule], refusals: dict[str, str
         uses = ["read"] * any(a.reads for a in own) + ["written"] * any(a.writes for a in own)
         lines.append(f"'{array.name}' is {' and '.join(uses)}; {_HOMES[array.home]}")
     lines.append("the launch takes the first of these that suits its arguments:")
+    lines += schedule_lines(schedules)
+    return lines + [f"no {name} schedule, as {why}" for name, why in refusals.items()]
+
+
+def schedule_lines(schedules: list[Schedule]) -> list[str]:
+    lines = []
     for schedule in schedules:
         first, *rest = schedule.explanation
         lines += [f"  {schedule.name}: {first}", *(f"    {line}" for line in rest)]
-    return lines + [f"no {name} schedule, as {why}" for name, why in refusals.items()]
+    return lines
 
 
 def _role(subject: Subject, loop: Loop) -> str:

@@ -55,10 +55,10 @@ def select(subject: Subject, options: Options) -> Selection:
     return result
 
 
-def in_source_order(subject: Subject) -> list[Schedule]:
-    """The schedules that stage operands and keep each accumulation's order, if either kind fits."""
-    selector = _Selector(subject, Options(in_order=True))
-    for attempt in (selector.contraction, selector.map) if subject.parallelism.axes else ():
+def staged(subject: Subject, in_order: bool) -> list[Schedule]:
+    """The schedules that pass operands through shared memory, if either kind fits."""
+    selector = _Selector(subject, Options(in_order=in_order, is_sparing=True))
+    for attempt in (selector.contraction, selector.map):
         with suppress(UnsuitedError):
             attempt()
             break
@@ -122,10 +122,11 @@ class _Selector:
         tiles: list[Sizes],
         build: Callable[[bool, Sizes], Program],
         families: Family = EVERY_FAMILY,
+        tries_vectors: bool = True,
     ) -> None:
         """Adds the tiles' kernels for aligned arrays, and for any."""
         has_vectors = False
-        for aligned in (True, False):
+        for aligned in (True, False) if tries_vectors else (False,):
             programs = {}
             listed = list(dict.fromkeys(tiles))[:_MAX_CANDIDATES]
             if has_vectors and not self.options.candidates:
@@ -150,7 +151,8 @@ class _Selector:
 
         served = self._on_tensor_cores(found)
         asked = self._tiles(keys, costs.PRODUCTS)[:_MAX_CANDIDATES]
-        asked = [min(asked)] if served else asked  # older GPUs need not make the build slow
+        is_sparing = self.options.is_sparing
+        asked = [min(asked)] if served or is_sparing else asked  # older GPUs need not slow a build
         is_asked = self.options.fixed or self.options.candidates
         groups: dict[tuple[Sizes, ...], Family] = {}  # of the families that get the same tiles
         for family, users in served_by(self.subject.code.unit.settings.architectures).items():
@@ -160,10 +162,10 @@ class _Selector:
                 tiles = tuple(_fitted(tile, partial(build, True), room) for tile in wanted)
                 groups[tiles] = groups.get(tiles, users) | users
         for tiles, users in groups.items():
-            self._add_tiled("contraction", keys, list(tiles), build, users)
+            self._add_tiled("contraction", keys, list(tiles), build, users, not is_sparing)
         closeness = partial(pointwise.closeness, self.subject)
         axes = self.subject.parallelism.axes
-        if not self.options.in_order and closeness(found.depth) > max(map(closeness, axes)):
+        if not is_sparing and closeness(found.depth) > max(map(closeness, axes)):
             is_deep = binary(">=", found.chain[-1].count.expression(), costs.LEAST_ROW)
             with suppress(UnsuitedError):
                 first = self._shapes(costs.SHORT_STEP)[:1]

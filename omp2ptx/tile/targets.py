@@ -48,6 +48,7 @@ def finish_captures(subject: Subject, captures: list[Capture]) -> None:
 
 
 def plan(subject: Subject, target: tree.Construct) -> Region:
-    region = regions.plan(subject.code, target, subject.function, splits=False)
+    code = subject.code
+    region = regions.plan(code, regions.expanded(code, target), subject.function, splits=False)
     finish_captures(subject, region.captures)
     return region

@@ -167,6 +167,13 @@ def warnings_of(tmp_path, body):
         ("#pragma omp target\n{ s.p = a; s.p[0] = 1; }", []),
         ("#pragma omp target map(p[:])\n;", [("offload-unsized-section", 4)]),
         ("#pragma omp error severity(warning)", [("omp-error", 4)]),
+        ("#pragma omp target" + LOOP, [("offload-serial", 4)]),
+        ("#pragma omp target simd" + LOOP, [("offload-serial", 4)]),
+        ("#pragma omp target parallel for num_threads(n)" + LOOP, [("offload-serial", 4)]),
+        ("#pragma omp target teams distribute num_teams(n)" + LOOP, [("offload-serial", 4)]),
+        ("#pragma omp target parallel for" + LOOP, []),
+        ("#pragma omp target\n#pragma omp loop" + LOOP, []),
+        ("#pragma omp target map(x)\nwhile (x < n) x *= 2;", []),
     ],
 )
 def test_warnings_for_the_classic_traps(tmp_path, body, expected):

@@ -18,6 +18,8 @@ PROGRAMS = Path(__file__).resolve().parent.parent / "programs" / "openmp"
 CASES = [
     ("blocks_gather_their_updates", "gathers its updates", "tally_", "direct_"),
     ("threads_share_inner_loops", "several threads share each inner loop", "shared_", "alone_"),
+    ("plain_nests_take_tile_schedules", "the launch takes the first of these", "tiled_", "own_"),
+    ("loops_in_turn_get_the_whole_gpu", "1. a flat kernel", "parts_", "whole_"),
 ]
 
 
@@ -33,10 +35,3 @@ def test_functions_get_what_their_names_say(program, words, with_them, without):
     assert len(named) > 4
     for name, text in named.items():
         assert (words in text) == name.startswith(with_them), text
-
-
-def test_large_stencils_run_in_batches(cc, accelerator):
-    program = cc.build(PROGRAMS / "stencils_take_batches_of_planes.c")
-    log = cc.verify(program, accelerator).stderr
-    assert re.search(r"block 64x4x1, solid_l\d+_[0-9a-f]+$", log, re.MULTILINE)
-    assert re.search(r"plane_l\d+_[0-9a-f]+$", log, re.MULTILINE)

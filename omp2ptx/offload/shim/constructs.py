@@ -55,8 +55,21 @@ class ConstructWriter:
         maps = self._maps(region.mappings, region.captures)
         return f"{{ {values}{maps}{self._launch(region)}{self._run()}}}\n"
 
+    def in_turn(self, whole: Region, parts: list[Region]) -> str:
+        """Runs each part as a construct of its own, while this one holds their data."""
+        name, values = self.name, "".join(map(Printer(self.names).statement, whole.host_values))
+        text = f"{values}{self._maps(whole.mappings, [])}{name}.kind = OMP2PTX_DATA; "
+        text += f"{self._run_now()}int {name}_device = {name}.device;\n"
+        for part in parts:
+            own = self._declaration(part.mappings, f"{name}_device") + self._dispatched(part)
+            text += f"if ({name}_device >= 0) {{ {own}{name}_device = {name}.device; }}\n"
+        return f"{{ {text}__omp2ptx_end_data(&{name}); }}\n"
+
+    def _dispatched(self, region: Region) -> str:
+        return region.dispatcher(self) if region.dispatcher else self.on_device(region)
+
     def region(self, region: Region, fallback: str) -> str:
-        on_device = region.dispatcher(self) if region.dispatcher else self.on_device(region)
+        on_device = self._dispatched(region)
         text = self._placed(f"{{ {self._opening(region.mappings)}{self._if_device(on_device)}")
         on_host = self._placed(self._for_python(region) + self._run_now())
         text += f"else {{ {on_host}{fallback} }} }}"
@@ -119,7 +132,7 @@ class ConstructWriter:
 
     def _opening(self, mappings: list[Mapping]) -> str:
         """Declares the construct, and chooses its device."""
-        name, construct, room = self.name, self.construct, len(mappings) + 1
+        name, construct = self.name, self.construct
         conditions = []
         for clause in (clause for clause in construct.clauses if clause.name == "if"):
             if clause.modifiers <= {self.directive}:
@@ -131,12 +144,15 @@ class ConstructWriter:
             f"!!({' && '.join(conditions) or 1}), {int(bool(device))}, {self.show(device or 0)}"
         )
         listed = dependences.listing(Printer(self.names), construct, f"&{name}.dependences")
-        return f"""{site(self.host, f"{name}_site")}
-struct omp2ptx_map {name}_maps[{room}];
+        declaration = self._declaration(mappings, f"__omp2ptx_select(&{name}_site, {choice})")
+        return f"{site(self.host, f'{name}_site')}{declaration}{listed}\n"
+
+    def _declaration(self, mappings: list[Mapping], device: str) -> str:
+        name, room = self.name, len(mappings) + 1
+        return f"""struct omp2ptx_map {name}_maps[{room}];
 struct omp2ptx_construct {name} = {{
     sizeof {name}, OMP2PTX_{_KINDS.get(self.directive, "TARGET")}, &{name}_site,
-    __omp2ptx_select(&{name}_site, {choice}), {{{name}_maps, 0, {room}}}}};
-{listed}
+    {device}, {{{name}_maps, 0, {room}}}}};
 """
 
     def _maps(self, mappings: list[Mapping], passed: list[Capture]) -> str:

@@ -14,6 +14,7 @@ from omp2ptx.offload.model import Passing, Region
 
 # These only say which memory to prefer, or what a host's threads can do anyway.
 _HINTS = frozenset(("allocate", "safesync"))
+_ON_ONE_THREAD = "parallel for num_threads(1)"
 _OF_TARGET = frozenset(
     (
         *("map", "device", "defaultmap", "is_device_ptr", "has_device_addr", "uses_allocators"),
@@ -61,6 +62,10 @@ def inner_pragma(directive: Directive, region: tree.Construct, closest: str) -> 
         directive.leaves, typed.keyword("bind") if typed else None, closest
     )
     words = [name + argument, *_clauses(directive, typed, dropped)]
+    if typed and typed.body and name == _ON_ONE_THREAD:  # `loop` leaves its counters' last values
+        nest = loops.nest(typed.body, loops.collapse_depth(typed), typed)
+        outer = free_variables(typed.body).keys() - typed.variables(*leaves.PRIVATIZING)
+        words += [f"lastprivate({counter.name})" for counter in nest.variables if counter in outer]
     is_bare = directive.leaves == ("parallel",) and typed and not typed.clause("num_threads")
     is_limited = any(node.clause("thread_limit") for node in constructs_in(region))
     if is_bare and is_limited and closest in ("target", "teams"):  # it may count on that many
@@ -82,7 +87,7 @@ def _without_loop(
         return " ".join(names), _HINTS
     closest = names[-2] if len(names) > 1 else closest
     spellings = {"teams": "distribute parallel for", "parallel": "for"}
-    spelling = spellings.get(bind or closest, "parallel for num_threads(1)")
+    spelling = spellings.get(bind or closest, _ON_ONE_THREAD)
     if spelling == "for" and closest != "parallel":
         spelling = "parallel for"
     if spelling.endswith(")") and len(names) > 1:  # bound to one thread, in a combined directive

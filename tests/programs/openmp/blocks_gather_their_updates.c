@@ -1,5 +1,6 @@
 /* Array reductions and relaxed atomics on small arrays go through shared memory where nothing can
  * tell. The functions named `tally_*` have such a variant, and those named `direct_*` must not. */
+/* test: kernels="atomics_l[0-9]+_tally atomics_l[0-9]+_any" */
 #include "expect.h"
 
 #include <string.h>

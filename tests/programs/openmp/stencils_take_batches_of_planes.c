@@ -1,5 +1,5 @@
-/* test: devices=host */
 /* Batched stencils write each inner point once, whatever their borders and extents. */
+/* test: kernels="64x4x1,.solid_l[0-9]+_(?!any) plane_l[0-9]+_(?!any)" */
 #include "expect.h"
 
 static void solid(int depth, int height, int width, int (*in)[height][width],

@@ -1,0 +1,121 @@
+"""Finds the regions that are one nest of loops, and compute the same with no directive in them.
+
+target teams distribute                      for (i ...)
+    for (i ...)                   is             for (j ...)
+        parallel for private(t)                      t = a[j][i], b[i][j] = t;
+            for (j ...) ...              with `t` private, and `i` known to be independent
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from omp2ptx.frontend import tree
+from omp2ptx.frontend.traversal import (
+    constructs_in,
+    free_variables,
+    map_children,
+    only_statement,
+    walk,
+)
+from omp2ptx.offload import flat, leaves, worksharing
+from omp2ptx.offload.context import substituted
+from omp2ptx.offload.device_code import DeviceCode
+from omp2ptx.offload.effects import TELLING, Effect, scratch_variables
+from omp2ptx.offload.footprints import OUTSIDE, Footprints
+from omp2ptx.offload.model import Passing, Region
+
+_LEAVES = ("teams", "distribute", "parallel", "for", "simd")
+# Clauses that mean nothing to code that cannot tell who runs it.
+_IDLE = ("collapse", "order", "bind", "shared", "default", "nowait", "simdlen", "aligned")
+_SCHEDULES = ("schedule", "dist_schedule")
+
+
+@dataclass
+class PlainNest:
+    loop: tree.Loop
+    independent: int  # of the outer loops, by the program's word
+    private: list[tree.Variable]
+    innermost: tree.Loop | None  # in a flat region, the loop along which neighbouring threads lie
+
+
+def find(code: DeviceCode, target: tree.Construct, region: Region) -> PlainNest | None:
+    """Only a nest that stores to an array within two loops is of any use."""
+    chain = [target]
+    while inner := leaves.inner_leaf(chain[-1], *_LEAVES):
+        chain.append(inner)
+    last = chain[-1]
+    is_shared = last.leaves[0] in ("distribute", "for") or leaves.is_from_loop(last)
+    if not is_shared or target.clause("thread_limit") or target.clause("private"):
+        return None
+    assert last.body
+    inside = list(constructs_in(last.body))
+    loop = only_statement(_without_directives(last.body))
+    if not (isinstance(loop, tree.Loop) and stores_within(loop, 2)):
+        return None
+    if not (all(map(_is_outer_idle, chain[1:])) and all(_is_idle(n, last.body) for n in inside)):
+        return None
+    effects = code.analysis.of(loop).effects
+    if (
+        effects & (TELLING | Effect.ATOMIC)
+        or OUTSIDE in Footprints(code.unit, loop).of(loop).writes
+    ):
+        return None
+
+    nest = worksharing.nest_of(last)
+    values = {c.variable for c in region.captures if c.passing is Passing.VALUE}
+    own = {v for node in (*chain[1:], *inside) for v in node.variables("private")}
+    own |= values & {*scratch_variables(nest.body), *nest.variables}
+    is_flat = not isinstance(flat.recognize(target, code.analysis), str)
+    innermost = nest.loops[-1].source if is_flat else None
+    return PlainNest(
+        loop, len(nest.loops), [v for v in free_variables(loop) if v in own], innermost
+    )
+
+
+def _without_directives(statement: tree.Stmt) -> tree.Stmt:
+    def visit(node: tree.Node) -> tree.Node:
+        if isinstance(node, tree.Construct):
+            return visit(node.body or tree.Block([]))
+        return map_children(node, visit)
+
+    return map_children(tree.Block([statement]), visit)
+
+
+def stores_within(node: tree.Node, depth: int) -> bool:
+    if depth > 0:
+        inner = (each for each in walk(node) if isinstance(each, tree.Loop) and each.test_first)
+        return any(stores_within(each.body, depth - 1) for each in inner)
+    targets = (n.target for n in walk(node) if isinstance(n, tree.Assign | tree.Update))
+    return any(isinstance(part, tree.Deref) for target in targets for part in walk(target))
+
+
+def _is_outer_idle(leaf: tree.Construct) -> bool:
+    """The nest's own analysis refuses one that changes what is `firstprivate`."""
+    return all(
+        clause.name in (*_IDLE, *_SCHEDULES, "private", "firstprivate")
+        or "implied" in clause.modifiers
+        for clause in leaf.clauses
+    )
+
+
+def _is_idle(node: tree.Construct, whole: tree.Stmt) -> bool:
+    """Whether one thread may run an inner construct as if it were not there."""
+    if node.leaves[0] not in _LEAVES:
+        return False
+    if node.leaves == ("parallel",) and not leaves.inner_leaf(node, "for"):
+        return False
+    for clause in node.clauses:
+        if clause.name == "reduction":
+            is_usual = all(r.operator in ("+", "*", "min", "max") for r in clause.reducers)
+            if not is_usual or "inscan" in clause.modifiers:
+                return False
+        elif not (clause.name in (*_IDLE, *_SCHEDULES, "private") or "implied" in clause.modifiers):
+            return False
+    # What it does to a private copy must not reach code that means the original.
+    rest = whole
+    for other in constructs_in(whole):
+        if set(node.variables("private")) <= set(other.variables("private")):
+            rest = substituted(rest, other, tree.Block([]))
+    named = {each.variable for each in walk(rest) if isinstance(each, tree.Name)}
+    return named.isdisjoint(node.variables("private"))
