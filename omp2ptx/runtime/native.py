@@ -49,6 +49,11 @@ class Runtime:
                 cls.loaded = Runtime()
         return cls.loaded
 
+    def free_memory(self, device: int) -> int:
+        """In bytes, after the pool is emptied. The device must have been used."""
+        self.library.omp2ptx_free_memory.restype = c_size_t
+        return int(self.library.omp2ptx_free_memory(device))
+
     def ask(self, thunk: str, frame: object = None) -> int:
         """Runs one of the runtime's own thunks."""
         if not self.call:

@@ -1,0 +1,39 @@
+/* Each comment gives part of the reason, on the line that the refusal names. */
+float scale;
+
+void two_nests(int n, float *x)
+{
+    x[0] = 0; /* must be one '#pragma tile' nest */
+#pragma tile
+    for (int i = 1; i < n; i++)
+        x[i] = 1;
+}
+
+void global_value(int n, float *x)
+{
+#pragma tile
+    for (int i = 0; i < n; i++)
+        x[i] *= scale; /* workers lack the value of 'scale' */
+}
+
+void scatter(int n, float *x)
+{
+#pragma tile collapse(1) map(x[0:n])
+    for (int i = 0; i < n; i++)
+        x[(int)x[i]] = 0; /* would not keep to their own parts of 'x' */
+}
+
+void reduced(int n, float *x)
+{
+#pragma tile reduction(+: x[0:1]) /* a 'reduction' clause */
+    for (int i = 0; i < n; i++)
+        x[0] += i;
+}
+
+void overlapping(int n, float *x)
+{
+#pragma tile
+    for (int i = 0; i < 8; i++)
+        for (int j = 0; j < n / 2; j++)
+            x[i * (n / 16) + j] += 1; /* would not keep to their own parts of 'x' */
+}
