@@ -45,15 +45,17 @@ int main(void)
 
     int sweeps = jacobi(N, grid, spare, 1e-4, 10000);
 
+    double error = 0;
     for (int i = 0; i < N; i++) {
         for (int j = 0; j < N; j++) {
+            error = fmax(error, fabs(grid[i * N + j] - i * j));
             if (!(fabs(grid[i * N + j] - i * j) < 0.01)) {
                 printf("jacobi: grid[%d][%d] is %g, not %d\n", i, j, grid[i * N + j], i * j);
                 return 1;
             }
         }
     }
-    printf("jacobi: %d sweeps of %d x %d ran on the %s\nok\n", sweeps, N, N,
-           omp_get_num_devices() > 0 ? "device" : "host");
+    printf("jacobi: %d sweeps of %d x %d leave an error of %.17g\n", sweeps, N, N, error);
+    printf("jacobi: ran on the %s\nok\n", omp_get_num_devices() > 0 ? "device" : "host");
     return 0;
 }
