@@ -11,6 +11,7 @@ from omp2ptx.cache import cached
 from omp2ptx.diagnostics import CompileError
 from omp2ptx.driver import architectures
 from omp2ptx.driver.compilation import Compilation
+from omp2ptx.driver.errors import report
 from omp2ptx.driver.linking import link
 from omp2ptx.driver.options import Options, Stage
 from omp2ptx.resources import PACKAGE, RUNTIME_SOURCES, find_ptxas
@@ -29,7 +30,8 @@ def link_cached(
         if add_files:
             add_files(folder)
 
-    return cached("builds", [name, *_compiler(compilation), *_inputs(compilation)], build) / name
+    key = [name, *_compiler(compilation), *_inputs(compilation)]
+    return cached("builds", key, build, report) / name
 
 
 def _compiler(compilation: Compilation) -> Iterator[str]:

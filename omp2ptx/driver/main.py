@@ -12,11 +12,11 @@ from contextlib import suppress
 from typing import NoReturn
 
 from omp2ptx import __version__
-from omp2ptx.cache import cache_dir
 from omp2ptx.diagnostics import CompileError
+from omp2ptx.driver.bytecode import keep_bytecode
 from omp2ptx.driver.errors import describe, report
 from omp2ptx.driver.host import Host
-from omp2ptx.resources import IS_CHECKOUT, PACKAGE
+from omp2ptx.resources import PACKAGE
 
 # Questions that build tools put to a C compiler, and that the host compiler answers.
 _QUERIES = ("-dumpversion", "-dumpfullversion", "-dumpmachine", "-dumpspecs", "-print-", "--print-")
@@ -37,7 +37,7 @@ def exit_after(command: Callable[[list[str]], None]) -> NoReturn:
             signal.signal(number, _unwind)
     status = 1
     try:
-        _keep_bytecode()
+        keep_bytecode()
         command(sys.argv[1:])
         sys.stdout.flush()
         status = 0
@@ -53,14 +53,6 @@ def exit_after(command: Callable[[list[str]], None]) -> NoReturn:
         signal.signal(number, signal.SIG_DFL)
         signal.raise_signal(number)
     os._exit(status)  # tearing the interpreter down would only take time
-
-
-def _keep_bytecode() -> None:
-    """Where Python may not write beside a checkout's sources, each run would compile them anew."""
-    if IS_CHECKOUT and (sys.dont_write_bytecode or not os.access(PACKAGE, os.W_OK)):
-        with suppress(CompileError):
-            sys.pycache_prefix = str(cache_dir() / "bytecode")
-            sys.dont_write_bytecode = False
 
 
 def _unwind(number: int, frame: object) -> NoReturn:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from omp2ptx.cache import cached
 from omp2ptx.diagnostics import CompileError
-from omp2ptx.driver.errors import VerbatimError
+from omp2ptx.driver.errors import VerbatimError, report
 from omp2ptx.driver.host import Host
 from omp2ptx.resources import RUNTIME_SOURCES
 
@@ -21,7 +21,7 @@ _LINK = ["-shared", "-Wl,-soname,libomp2ptx.so.1", "-ldl", "-lpthread"]
 
 def stub_archive(host: Host) -> Path:
     """The archive that every output links: hidden entry points, and the library that they load."""
-    return cached("runtime", _key(host), _build) / _ARCHIVE
+    return cached("runtime", _key(host), _build, report) / _ARCHIVE
 
 
 def _key(host: Host) -> Iterator[bytes | str]:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from omp2ptx.cache import cache_dir, cached, digest
+from omp2ptx.cache import cached, digest, shelf
 from omp2ptx.diagnostics import CompileError
 from omp2ptx.resources import RUNTIME_SOURCES, host_compiler
 
@@ -39,7 +39,7 @@ class Installation(NamedTuple):
 def install() -> Installation:
     driver = build_driver()
     version = digest([driver.parent.name, *(path.read_bytes() for path in _translator_files())])
-    translations = cache_dir() / "translations" / version
+    translations = shelf("translations") / version
     return Installation(driver, Path(sys.executable), _TRANSLATOR / "__main__.py", translations)
 
 
