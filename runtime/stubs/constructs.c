@@ -53,6 +53,8 @@ int __omp2ptx_default_device(void)
     /* Under OMP_TARGET_OFFLOAD=mandatory a newer libgomp, seeing no device of its own, starts
      * with an invalid number. */
     int device = omp_get_default_device_();
+    if (__omp2ptx_unmarked_device)
+        device = __omp2ptx_unmarked_device(device);
     return device == OMP2PTX_INVALID_DEVICE || device == INT_MIN ? 0 : device;
 }
 

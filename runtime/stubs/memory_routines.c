@@ -57,7 +57,7 @@ static int copy_after(const struct omp2ptx_copy *copy, int count, host_depobj *d
 {
     if (count < 0 || (count > 0 && !depobjs))
         return EINVAL;
-    void *objects[count + 1][2]; /* as libgomp has them: an address, and 1 for `in` or 2 for `out` */
+    void *objects[count + 1][2]; /* as in libgomp: an address, and 1 for `in` or 2 for `out` */
     for (int i = 0; i < count; i++) {
 #ifdef __clang__
         objects[i][0] = (void *)depobjs[i]->address;

@@ -17,7 +17,10 @@ const struct omp2ptx_library *__omp2ptx_library_if_used(void);
 /* The host runtime's default-device-var, as OpenMP would have it with our devices. */
 int __omp2ptx_default_device(void);
 
-/* libgomp's omp_depend_t, which is the runtime's too; or libomp's, which points to a description. */
+/* What a value of that ICV stands for, where libomp.c is linked and may have changed it. */
+int __omp2ptx_unmarked_device(int) __attribute__((weak));
+
+/* libomp's omp_depend_t, which points to a description; or libgomp's, which the runtime reads. */
 #ifdef __clang__
 typedef const struct {
     const void *address;
