@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
@@ -141,6 +142,17 @@ def shared_cc(tmp_path_factory: pytest.TempPathFactory) -> Workspace:
     """A workspace that lasts the whole run, and that parallel workers share."""
     own = tmp_path_factory.getbasetemp()
     return Workspace(own.parent if "PYTEST_XDIST_WORKER" in os.environ else own)
+
+
+@pytest.fixture
+def on_path(tmp_path_factory: pytest.TempPathFactory, monkeypatch: pytest.MonkeyPatch) -> None:
+    """Puts this checkout's `omp2ptx` on PATH, with this Python and the tools beside it."""
+    folder = tmp_path_factory.mktemp("bin")
+    for name, command in {"omp2ptx": Workspace.command, "python": [sys.executable]}.items():
+        (folder / name).write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
+        (folder / name).chmod(0o755)
+    for first in (Path(sys.executable).parent, folder):
+        monkeypatch.setenv("PATH", str(first), prepend=os.pathsep)
 
 
 @pytest.fixture(params=["host", "sim", pytest.param("cuda", marks=pytest.mark.gpu)])

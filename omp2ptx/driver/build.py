@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,10 +13,11 @@ from omp2ptx.driver.architectures import PORTABLE
 from omp2ptx.driver.compilation import Compilation
 from omp2ptx.driver.errors import VerbatimError, describe, report
 from omp2ptx.driver.host import Host
-from omp2ptx.driver.options import Options, Stage
-from omp2ptx.driver.outputs import write_text
+from omp2ptx.driver.options import Input, Options, Stage
+from omp2ptx.driver.outputs import install, write_text
 
 _SUFFIXES = {Stage.ASSEMBLY: ".s", Stage.OBJECT: ".o"}
+_LACKS_OPENMP = re.compile(r"\bomp\.h\b.*(not found|No such)|cannot find -lg?omp")
 
 
 @contextmanager
@@ -29,7 +31,11 @@ def compiling(options: Options) -> Iterator[Compilation]:
         tempfile.TemporaryDirectory(prefix="omp2ptx-", ignore_cleanup_errors=True) as scratch,
         Host(options.verbose) as host,
     ):
-        yield Compilation(options, host, Path(scratch).absolute())
+        try:
+            yield Compilation(options, host, Path(scratch).absolute())
+        except CompileError as error:
+            _blame_the_host(host, error)
+            raise
 
 
 def build(options: Options) -> None:
@@ -49,6 +55,12 @@ def build(options: Options) -> None:
             _compile_each(compilation)
 
 
+def _blame_the_host(host: Host, error: CompileError) -> None:
+    """Raises a more helpful error, if the host compiler lacks its OpenMP library."""
+    if _LACKS_OPENMP.search(str(error)):
+        host.check_openmp()
+
+
 def _compile_each(compilation: Compilation) -> None:
     """As with cc, an error in one file does not stop the others."""
     options, failed = compilation.options, False
@@ -61,13 +73,23 @@ def _compile_each(compilation: Compilation) -> None:
             output = suffix and (options.output or f"./{item.stem}{suffix}")
             if item.language == "c-header":
                 output = options.output  # the host compiler names a precompiled header
-            compilation.start(item, output, embed_record=True)
-            compilation.host.finish()
+            _compile(compilation, item, output)
         except CompileError as error:
+            _blame_the_host(compilation.host, error)
             report(describe(error))
             failed = True
     if failed:
         raise VerbatimError
+
+
+def _compile(compilation: Compilation, item: Input, output: str | None) -> None:
+    """The output appears whole or not at all, unless other files are to be named after it."""
+    is_direct = output in (None, "-") or compilation.options.has_side_files
+    draft = output if is_direct else str(compilation.temporary(item, ".out"))
+    compilation.start(item, draft, embed_record=True)
+    compilation.host.finish()
+    if output and draft and draft != output:
+        install(Path(draft), output)
 
 
 def _explain(compilation: Compilation) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from omp2ptx.diagnostics import CompileError
 from omp2ptx.driver.options import Input, Options, Stage
-from omp2ptx.driver.switches import SWITCHES, Use
+from omp2ptx.driver.switches import apply_switch
 
 _LANGUAGES = {
     ".c": "c",
@@ -30,7 +30,7 @@ def parse(arguments: Sequence[str]) -> Options:
     words = _expand_response_files(arguments, 0)
     for word in words:
         if word.startswith("-") and word != "-":
-            _apply_switch(options, word, words)
+            apply_switch(options, word, words)
         else:
             _add_file(options, word)
     _check_output(options)
@@ -50,21 +50,6 @@ def _expand_response_files(arguments: Sequence[str], depth: int) -> Iterator[str
             except ValueError as error:
                 raise CompileError(f"response file '{word[1:]}': {str(error).lower()}") from None
         yield from _expand_response_files(inner, depth + 1)
-
-
-def _apply_switch(options: Options, word: str, following: Iterator[str]) -> None:
-    for pattern, action in SWITCHES:
-        name = pattern.rstrip("*? ")
-        if word != name and not (word.startswith(name) and pattern.rstrip()[-1] in "*?"):
-            continue
-        if pattern.endswith(" ") or (pattern.endswith("?") and word == name):
-            if (value := next(following, None)) is None:
-                raise CompileError(f"missing argument to '{word}'")
-            action(options, Use([word, value], value))
-        else:
-            action(options, Use([word], word[len(name) :]))
-        return
-    options.flags.append(word)
 
 
 def _add_file(options: Options, path: str) -> None:

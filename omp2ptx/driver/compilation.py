@@ -12,7 +12,7 @@ from omp2ptx.driver import interface
 from omp2ptx.driver.errors import VerbatimError, report
 from omp2ptx.driver.host import Host
 from omp2ptx.driver.options import Input, Options, Stage
-from omp2ptx.driver.outputs import encode, write_text
+from omp2ptx.driver.outputs import encode, install, write_text
 from omp2ptx.driver.records import Record, as_declarations
 from omp2ptx.frontend.preprocess import openmp_flags, preprocess
 from omp2ptx.frontend.source import Source
@@ -58,13 +58,17 @@ class Compilation:
     def preprocess(self, item: Input) -> None:
         """-E. Our text differs from the host's in that macros in all pragmas are expanded."""
         options = self.options
-        if options.listing_flags or not self.offloads(item):
-            self._start_plain(item, options.output)
+        is_plain = options.listing_flags or not self.offloads(item)
+        if is_plain and options.output in (None, "-"):
+            self._start_plain(item, None)
             self.host.finish()
-        else:
-            self._start_plain(item, str(self.temporary(item, ".i")))
-            self.host.finish()
+            return
+        self._start_plain(item, str(draft := self.temporary(item, ".i")))
+        self.host.finish()
+        if not is_plain:
             write_text(self.source(item).text, options.output, self.scratch)
+        elif options.output and draft.exists():
+            install(draft, options.output)
 
     def start(self, item: Input, output: str | None, embed_record: bool) -> Record | None:
         """Starts compiling. Returns the file's device code, unless the output is to carry it."""
@@ -126,7 +130,7 @@ class Compilation:
     def _start_plain(self, item: Input, output: str | None) -> None:
         """Starts the host compiler on a file as it is."""
         options = self.options
-        stage = [_STAGE_FLAGS[options.stage], *(["-o", output] if output else [])]
+        stage = self._stage(item, output)
         if options.stage is Stage.PREPROCESS:
             stage += options.listing_flags
         openmp = ["-fopenmp", *openmp_flags()] if options.openmp else []
@@ -140,8 +144,15 @@ class Compilation:
         flags = [flag for flag in self.options.flags if not flag.startswith(strict)]
         # Link-time optimisation would hide the record from the first link, or drop it.
         flags += [*self.host.openmp_without_offload, "-w", "-fno-lto", *self._verbosity()]
-        stage = [_STAGE_FLAGS[self.options.stage], *(["-o", output] if output else [])]
-        self.host.start([*flags, *stage, "-x", "cpp-output", str(spliced)])
+        self.host.start([*flags, *self._stage(item, output), "-x", "cpp-output", str(spliced)])
+
+    def _stage(self, item: Input, output: str | None) -> list[str]:
+        options = self.options
+        flags = [_STAGE_FLAGS[options.stage], *(["-o", output] if output else [])]
+        if options.stage is Stage.LINK and options.has_side_files and not self.host.is_clang:
+            # They would be lost with the temporary object. gcc names them after the program.
+            flags += ["-dumpdir", f"{options.output or 'a'}-", "-dumpbase", item.stem]
+        return flags
 
     def _show(self, warnings: list[Diagnostic]) -> None:
         shown = [w for w in map(self.options.warnings.apply, warnings) if w is not None]
@@ -183,6 +194,6 @@ class Compilation:
         target = options.output or f"{item.stem}.o"
         if "-MF" not in flags:
             flags += ["-MF", f"{os.path.splitext(target)[0]}.d"]
-        if {"-MT", "-MQ"}.isdisjoint(flags) and options.stage is not Stage.PREPROCESS:
-            flags += ["-MQ", target]
+        if {"-MT", "-MQ"}.isdisjoint(flags):
+            flags += ["-MQ", f"{item.stem}.o" if options.stage is Stage.PREPROCESS else target]
         return flags

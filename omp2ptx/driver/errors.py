@@ -6,6 +6,7 @@ import os
 import sys
 
 from omp2ptx.diagnostics import CompileError, Diagnostic
+from omp2ptx.driver import colours
 
 
 class VerbatimError(CompileError):
@@ -42,4 +43,4 @@ def internal_error(what: str) -> str:
 
 def report(message: object) -> None:
     if text := str(message):
-        print(text, file=sys.stderr, flush=True)
+        print(colours.for_stderr(text), file=sys.stderr, flush=True)

@@ -12,8 +12,15 @@ from pathlib import Path
 from typing import Any
 
 from omp2ptx.diagnostics import CompileError
+from omp2ptx.driver import colours
 from omp2ptx.driver.errors import VerbatimError, report
 from omp2ptx.resources import host_compiler
+
+_WRAPPED_IN_LIBOMP = (
+    *("__kmpc_fork_teams", "__kmpc_push_num_teams", "__kmpc_push_num_teams_51"),
+    *("__kmpc_push_num_threads", "omp_get_team_num", "omp_get_num_teams", "omp_get_thread_limit"),
+    *(f"__kmpc_for_static_init_{kind}" for kind in ("4", "4u", "8", "8u")),
+)
 
 
 class Host:
@@ -67,13 +74,24 @@ class Host:
         """clang calls libatomic for wide reductions, and needs `runtime/stubs/libomp.c`."""
         if not self.is_clang:
             return self.openmp_without_offload
-        wraps = (f"--wrap=__kmpc_for_static_init_{kind}" for kind in ("4", "4u", "8", "8u"))
+        wraps = (f"--wrap={name}" for name in _WRAPPED_IN_LIBOMP)
         flags = [*self.openmp_without_offload, ",".join(["-Wl", *wraps])]
         found = subprocess.run(
             [*self.command, "-print-file-name=libatomic.so"], capture_output=True
         )
         has_atomic = os.path.isabs(found.stdout)
         return flags + ["-Wl,--push-state,--as-needed,-latomic,--pop-state"] * has_atomic
+
+    def check_openmp(self) -> None:
+        """Raises if it cannot build an OpenMP program. clang's library is a package of its own."""
+        program = b"#include <omp.h>\nint main(void) { return omp_get_thread_num(); }\n"
+        command = [*self.command, "-fopenmp", "-x", "c", "-", "-o", os.devnull]
+        if subprocess.run(command, input=program, capture_output=True).returncode:
+            library = "libomp (libomp-dev or libomp-devel)" if self.is_clang else "libgomp"
+            raise CompileError(
+                f"the host compiler '{shlex.join(self.command)}' cannot build an OpenMP program; "
+                f"install its {library} and the C library's headers, or name another in OMP2PTX_CC"
+            )
 
     def start(self, arguments: Sequence[str], folder: Path | None = None) -> None:
         """Starts a run whose messages go straight to the user. `finish` waits for it."""
@@ -92,6 +110,8 @@ class Host:
     def spawn(self, arguments: Sequence[str], **settings: Any) -> subprocess.Popen[bytes]:
         """Starts a run that the caller waits for. `settings` are Popen's."""
         command = [*self.command, *arguments]
+        if colours.are_forbidden():  # not every host compiler knows NO_COLOR
+            command.append("-fdiagnostics-color=never")
         if self._verbose:
             report(shlex.join(command))
         self._processes.append(subprocess.Popen(command, **settings))

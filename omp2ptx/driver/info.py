@@ -10,7 +10,7 @@ from importlib import metadata
 
 from omp2ptx import __version__
 from omp2ptx.cache import cache_dir
-from omp2ptx.diagnostics import CompileError
+from omp2ptx.diagnostics import CompileError, Diagnostic
 from omp2ptx.driver.architectures import PORTABLE, capability
 from omp2ptx.driver.errors import VerbatimError
 from omp2ptx.driver.gpus import NoGpuError, query_driver
@@ -28,7 +28,7 @@ def show_info() -> None:
         "libdevice": lambda: str(find_libdevice()),
         "ptxas": _ptxas,
         "driver, GPUs": _gpus,
-        "cache": lambda: str(cache_dir()),
+        "cache": _cache,
     }
     lacking = False
     for label, find in rows.items():
@@ -50,6 +50,7 @@ def _packages() -> str:
 
 def _host_compiler() -> str:
     host = Host()
+    host.check_openmp()
     return f"{shlex.join(host.command)}: {host.version.splitlines()[0]}"
 
 
@@ -62,6 +63,12 @@ def _ptxas() -> str:
     printed = subprocess.run([ptxas, "--version"], capture_output=True, text=True).stdout
     release = printed.partition("release ")[2].partition(",")[0]
     return f"{release} at {ptxas}" if release else str(ptxas)
+
+
+def _cache() -> str:
+    warnings: list[Diagnostic] = []
+    folder = cache_dir(warnings.append)
+    return warnings[0].message if warnings else str(folder)
 
 
 def _gpus() -> str:

@@ -10,6 +10,12 @@ from enum import IntEnum
 from omp2ptx.diagnostics import Diagnostic
 from omp2ptx.settings import Settings
 
+_WITH_SIDE_FILES = (
+    *("--coverage", "-coverage", "-ftest-coverage", "-fprofile-", "-fbranch-probabilities"),
+    *("-gsplit-dwarf", "-save-temps", "--save-temps", "-fstack-usage", "-fcallgraph-info"),
+    *("-fdump-", "-ftime-trace", "-fsave-optimization-record", "-MJ"),
+)
+
 
 class Stage(IntEnum):
     """Where the build stops. Of several that are asked for, the earliest wins."""
@@ -81,6 +87,11 @@ class Options:
     @property
     def link_words(self) -> list[str]:
         return [item for item in self.link_line if isinstance(item, str)]
+
+    @property
+    def has_side_files(self) -> bool:
+        """Whether the host compiler, or the program, uses files that are named after an object."""
+        return any(flag.startswith(_WITH_SIDE_FILES) for flag in self.flags)
 
     @property
     def may_be_loaded(self) -> bool:

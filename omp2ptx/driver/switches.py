@@ -8,12 +8,12 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from omp2ptx.diagnostics import CompileError
-from omp2ptx.driver import architectures
+from omp2ptx.driver import architectures, colours
 from omp2ptx.driver.options import Options, Stage
 from omp2ptx.settings import WARNINGS
 
@@ -82,7 +82,7 @@ def _optimise(options: Options, use: Use) -> None:
 
 def _debug(options: Options, use: Use) -> None:
     """Flags such as -gz and -gno-column-info only say how to write what another asks for."""
-    if asks := re.fullmatch(r"(?:gdb)?(\d?)|dwarf(?:-\d)?|line-tables-only|lldb", use.value):
+    if asks := re.fullmatch(r"(?:gdb)?(\d?)|dwarf(?:-\d)?|lldb", use.value):
         folder = None if asks[1] == "0" else os.getcwd()
         options.settings = replace(options.settings, debug_folder=folder)
     options.flags += use.words
@@ -105,6 +105,26 @@ def _dependency_option(options: Options, use: Use) -> None:
 def _preprocessor_dependencies(options: Options, use: Use) -> None:
     """-Wp,-MD,FILE"""
     options.dependency_flags += [use.words[0].split(",")[1], "-MF", use.value]
+
+
+def _colour(when: str | None = None) -> Action:
+    def action(options: Options, use: Use) -> None:
+        if (chosen := when or use.value) not in ("auto", "always", "never"):
+            raise CompileError(f"-fdiagnostics-color takes auto, always or never, not '{chosen}'")
+        colours.choice = chosen
+        options.flags.append(f"-fdiagnostics-color={chosen}")
+
+    return action
+
+
+def _means(*words: str) -> Action:
+    """Another compiler's spelling of flags that gcc and clang both take."""
+
+    def action(options: Options, use: Use) -> None:
+        for word in words:
+            apply_switch(options, word, iter(()))
+
+    return action
 
 
 def _silence(options: Options, use: Use) -> None:
@@ -130,7 +150,7 @@ def _warning(options: Options, use: Use) -> None:
 
 def _library(options: Options, use: Use) -> None:
     # The host's OpenMP library is linked last, so that our device routines win over its own.
-    if use.value not in ("gomp", "omp", "omptarget"):
+    if use.value not in ("gomp", "omp", "omptarget", "omptarget.devicertl"):
         options.link_line.append(f"-l{use.value}")
 
 
@@ -141,6 +161,9 @@ def _foreign_target(options: Options, use: Use) -> None:
         raise CompileError(f"'{given}' is not supported: omp2ptx builds for NVIDIA GPUs only")
     if re.search(r"(?<!no)(managed|unified)", use.value):
         _refuse(_UNIFIED_MEMORY)(options, use)
+    for word, flag in _GPU_WORDS.items():
+        if given.startswith("-gpu=") and word in use.value.split(","):
+            _means(flag)(options, use)
     for number in re.findall(r"\b(?:sm_|cc)(\d+a?)\b", use.value):
         if f"sm_{number}" in architectures.KNOWN:
             options.add_architectures([f"sm_{number}"])
@@ -157,6 +180,7 @@ def _cannot_disable(options: Options, use: Use) -> None:
     )
 
 
+_GPU_WORDS = {"lineinfo": "-g", "debug": "-g", "nofma": "-ffp-contract=off"}  # of nvc's -gpu=
 _UNIFIED_MEMORY = "write '#pragma omp requires unified_shared_memory' instead"
 
 _OWN: list[tuple[tuple[str, ...], Action]] = [
@@ -205,6 +229,9 @@ _CC: list[tuple[tuple[str, ...], Action]] = [
     # Warnings
     (("-w",), _silence),
     (("-W*",), _warning),
+    (("-fdiagnostics-color=*",), _colour()),
+    (("-fdiagnostics-color", "-fcolor-diagnostics"), _colour("always")),
+    (("-fno-diagnostics-color", "-fno-color-diagnostics"), _colour("never")),
     # Passed on; listed so that their values are not taken for files
     (("-I?", "-D?", "-U?", "-A ", "-B ", "-include ", "-imacros ", "-iquote "), _collect("flags")),
     (("-isystem ", "-idirafter ", "-isysroot ", "--sysroot ", "-imultilib "), _collect("flags")),
@@ -216,20 +243,44 @@ _CC: list[tuple[tuple[str, ...], Action]] = [
 # What a Makefile written for clang, gcc or nvc says to get offloading.
 _OTHER_COMPILERS: list[tuple[tuple[str, ...], Action]] = [
     (("-fopenmp", "-fopenmp=*", "-qopenmp", "-fiopenmp", "-mp", "-mp=*"), _store("openmp", True)),
-    (("-fno-openmp",), _store("openmp", False)),
+    (("-fno-openmp", "-nomp"), _store("openmp", False)),
     (("-foffload=disable",), _cannot_disable),
     (("-fopenmp-force-usm",), _refuse(_UNIFIED_MEMORY)),
     (("-fopenmp-targets=*", "-Xopenmp-target ", "-Xopenmp-target=* "), _foreign_target),
     (("-foffload=*", "-foffload-options=*", "-gpu=*"), _foreign_target),
     (("-fopenmp-*", "-fno-openmp-*", "-foffload-lto*", "--offload-new-driver"), _ignore),
     (("--cuda-path=*", "--libomptarget-*", "-Xcuda-ptxas ", "-Xoffload-linker "), _ignore),
-    (("-target=gpu", "-Minfo*"), _ignore),
-    (("-fast",), lambda options, use: _optimise(options, Use(["-O3"], "3"))),
+    (("-Xoffload-linker-* ", "-fno-offload-lto", "--no-cuda-version-check"), _ignore),
+    (("-Rpass=openmp*", "-Rpass-missed=openmp*", "-Rpass-analysis=openmp*"), _ignore),
+    (("-Wopenmp-*", "-Wno-openmp-*", "-Wno-unknown-cuda-version"), _ignore),
+    (("-target=gpu", "-Minfo*", "-Mneginfo*", "-Kieee", "-Mfma", "--diag_suppress=*"), _ignore),
+    (("-gline-tables-only",), _means("-g1")),
+    (("-gopt",), _means("-g")),
+    (("-fast",), _means("-O3")),
+    (("-Mnofma",), _means("-ffp-contract=off")),
+    (("-tp=native", "-tp=host"), _means("-march=native")),
+    (("-c99",), _means("-std=gnu99")),
+    (("-c11",), _means("-std=gnu11")),
 ]
 
 # The first pattern that matches wins.
-SWITCHES = [
+_SWITCHES = [
     (pattern, action)
     for patterns, action in (*_OWN, *_OTHER_COMPILERS, *_CC)
     for pattern in patterns
 ]
+
+
+def apply_switch(options: Options, word: str, following: Iterator[str]) -> None:
+    for pattern, action in _SWITCHES:
+        name = pattern.rstrip("*? ")
+        if word != name and not (word.startswith(name) and pattern.rstrip()[-1] in "*?"):
+            continue
+        if pattern.endswith(" ") or (pattern.endswith("?") and word == name):
+            if (value := next(following, None)) is None:
+                raise CompileError(f"missing argument to '{word}'")
+            action(options, Use([word, value], value))
+        else:
+            action(options, Use([word], word[len(name) :]))
+        return
+    options.flags.append(word)

@@ -75,6 +75,27 @@ def test_other_compilers_offload_flags_are_understood(flags, architectures):
     assert (options.settings.architectures, options.flags) == (architectures, [])
 
 
+@pytest.mark.parametrize(
+    ("theirs", "ours"),
+    [
+        ("-fast -c11 -tp=native -Kieee -Mnofma", "-O3 -std=gnu11 -march=native -ffp-contract=off"),
+        ("-mp=gpu -gpu=ccnative,lineinfo,nofma -Mneginfo", "-g -ffp-contract=off"),
+        ("-gline-tables-only -Rpass=openmp-opt -Wno-openmp-mapping -foffload-lto", "-g1"),
+        ("-foffload=-lm -foffload=nvptx-none=-O3 -lomptarget.devicertl", ""),
+    ],
+)
+def test_other_compilers_flags_become_those_that_any_host_takes(theirs, ours):
+    assert read(theirs) == read(ours)
+
+
+@pytest.mark.parametrize(
+    ("flags", "is_on"),
+    [("-ggdb3", True), ("-gdwarf-4", True), ("-g -gz", True), ("-g -g0", False), ("-gz", False)],
+)
+def test_the_last_level_of_g_counts(flags, is_on):
+    assert bool(read(flags).settings.debug_folder) == is_on
+
+
 def test_an_old_gpu_in_another_compilers_flag_is_only_a_remark():
     options = read("-gpu=cc70")
     assert options.settings.architectures == ()

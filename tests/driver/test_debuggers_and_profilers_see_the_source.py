@@ -58,7 +58,7 @@ def program(request, cc, debuggable):
 @needs("gdb")
 def test_gdb_steps_through_host_code_and_over_regions(cc, debuggable, accelerator):
     cc("total.o").check()
-    commands = ["break total", "run", *["step"] * 3, "print sum", "step", "print sum", "continue"]
+    commands = ["break total", "run", *["step"] * 3, "print sum", "step", "print sum"]
     gdb = ["timeout", "-sKILL", "60", "gdb", "-batch", *(f"-ex={each}" for each in commands)]
     result = cc.execute(*gdb, "a.out", env={"OMP2PTX_DEVICE": accelerator, "OMP2PTX_LOG": "1"})
     if "ptrace: " in result.stderr:

@@ -82,3 +82,18 @@ def test_one_bad_file_does_not_stop_the_others(cc, single):
     assert result.returncode == 1
     assert result.stderr.startswith("bad.c:2:20: error: ")
     assert sorted(path.name for path in cc.folder.glob("*.o")) == ["single.o"]
+
+
+@pytest.mark.parametrize("stage", ["-c", "-E"])
+@pytest.mark.parametrize("ending", ["kill -KILL $PPID", "kill -TERM $PPID", "exit 1"])
+def test_half_an_output_never_replaces_a_whole_one(cc, stage, ending):
+    halting = f"""#!/bin/sh
+for word; do [ "$last" = -o ] && echo half > "$word" && {{ {ending}; exit; }}; last=$word; done
+exec cc "$@"
+"""
+    cc.write("halting", halting).chmod(0o755)
+    cc.write("plain.c", "int one = 1;\n")
+    output = cc.write("out/plain", "whole")
+    env = {"OMP2PTX_CC": "./halting", "TMPDIR": str(cc.folder)}
+    assert cc(stage, "plain.c", "-o", output, env=env).returncode != 0
+    assert [path.read_text() for path in output.parent.iterdir()] == ["whole"]

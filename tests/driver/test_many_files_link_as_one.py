@@ -1,19 +1,8 @@
-"""Objects, archives, shared libraries and build tools."""
-
-import shlex
-import shutil
+"""Objects, archives and shared libraries."""
 
 import pytest
 
 pytestmark = pytest.mark.usefixtures("several")
-
-
-@pytest.fixture
-def wrapper(cc):
-    """The command as one executable file, which is how build tools want it."""
-    path = cc.write("bin/omp2ptx", f'#!/bin/sh\nexec {shlex.join(cc.command)} "$@"\n')
-    path.chmod(0o755)
-    return path
 
 
 def test_sources_in_one_command(cc, device):
@@ -90,27 +79,3 @@ def test_dependency_files_name_the_real_output(cc):
     cc("-MMD", "-MFdeps", "-MT", "goal", "-c", "main.c").check()
     assert (cc.folder / "deps").read_text() == "goal: main.c\n"
     assert cc("-MM", "sum.c").check().stdout == "sum.o: sum.c scale.h\n"
-
-
-def test_make_with_cc(cc, wrapper):
-    rules = "CFLAGS = -O2 -fopenmp -Wall -Wextra -Werror\nmain: main.o sum.o scale.o\n"
-    cc.write("Makefile", rules)
-    assert cc.execute("make", "-j2", f"CC={wrapper}").check().stderr == ""
-    cc.verify("main")
-
-
-@pytest.mark.skipif(not shutil.which("cmake"), reason="cmake is not installed")
-def test_cmake_with_a_static_library(cc, wrapper):
-    project = """
-        cmake_minimum_required(VERSION 3.16)
-        project(several C)
-        find_package(OpenMP REQUIRED)
-        add_library(sum STATIC sum.c scale.c)
-        target_link_libraries(sum PUBLIC OpenMP::OpenMP_C)
-        add_executable(app main.c)
-        target_link_libraries(app sum)
-    """
-    cc.write("CMakeLists.txt", project)
-    cc.execute("cmake", "-S.", "-Bbuild", f"-DCMAKE_C_COMPILER={wrapper}").check()
-    cc.execute("cmake", "--build", "build").check()
-    cc.verify("build/app")

@@ -8,6 +8,7 @@ import pytest
 
 from omp2ptx import __version__
 from omp2ptx.cache import cache_dir
+from omp2ptx.driver.host import Host
 from omp2ptx.driver.image import CUBIN, PTX
 from omp2ptx.resources import find_ptxas
 
@@ -141,3 +142,14 @@ def test_help_fits_a_screen_and_queries_are_answered(cc):
     assert 10 < len(cc("--help").check().stdout.splitlines()) <= 24
     assert cc("--version").check().stdout.startswith(f"omp2ptx {__version__}\n")
     assert "linux" in cc("-dumpmachine").check().stdout
+
+
+@pytest.mark.skipif(Host().is_clang, reason="clang names these files in another way")
+@pytest.mark.parametrize(
+    ("arguments", "stem"), [("-c -o out/s.o", "out/s"), ("-o out/app", "out/app-single")]
+)
+def test_files_that_are_named_after_an_output_lie_beside_it(cc, single, arguments, stem):
+    (cc.folder / "out").mkdir()
+    cc("--coverage", "-fstack-usage", "single.c", *arguments.split()).check()
+    assert (cc.folder / f"{stem}.gcno").exists()
+    assert "main" in (cc.folder / f"{stem}.su").read_text()
