@@ -29,6 +29,8 @@ lint: $(SETUP)
 	$(PYTHON) -m ruff check .
 	$(PYTHON) -m ruff format --check .
 	$(PYTHON) -m mypy --strict
+	$(PYTHON) -c 'from importlinter.cli import lint_imports_command as main; main()' \
+	    --no-cache --no-logo
 	@for source in $(RUNTIME_SOURCES); do \
 	    $(HOST_CC) -O2 -Wall -Wextra -Werror -Iruntime/include -DOMP2PTX_LIBRARY_PATH='"unused"' \
 	        -D_GNU_SOURCE -S $$source -o /dev/null || exit 1; \
