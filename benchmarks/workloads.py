@@ -1,12 +1,13 @@
-"""Builds, checks and times each workload beside its CUDA twin, and prints the table.
+"""Builds, checks and times each workload beside its CUDA twin and other OpenMP compilers.
 
-A workload checks its own answer, and reports the median time of its steps.
+A workload checks its own answer, and reports the median time of its steps. NAME-fast is NAME built
+with -ffast-math by each OpenMP compiler: its twin reorders sums or approximates square roots.
 """
 
 from __future__ import annotations
 
 import argparse
-import json
+import importlib.util
 import os
 import re
 import shlex
@@ -19,9 +20,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import workload_report
+from workload_report import FAST, OURS, TWIN
+
 ROOT = Path(__file__).resolve().parent.parent
 WORKLOADS = ROOT / "benchmarks" / "workloads"
 BUILD_TIMEOUT = 300
+HASTY = ("nbody", "spmv")
 
 sys.path.insert(0, str(ROOT))  # measure this checkout, installed or not
 
@@ -33,7 +38,7 @@ class Program:
     """One version of a workload."""
 
     path: Path
-    build_command: list[str]
+    build_command: list[str]  # empty if it is built already
     times: list[float] = field(default_factory=list)
     failure: str | None = None
 
@@ -42,14 +47,18 @@ class Program:
         return statistics.median(self.times) if self.times and not self.failure else None
 
     def build(self) -> None:
+        if not self.build_command:
+            self.failure = None if self.path.exists() else "not built"
+            return
         paths = [str(ROOT), *filter(None, [os.environ.get("PYTHONPATH")])]
         command = [*self.build_command, "-o", str(self.path)]
         self._execute("build", command, BUILD_TIMEOUT, {"PYTHONPATH": os.pathsep.join(paths)})
 
     def measure(self, arguments: list[str], timeout: float, device: str) -> None:
-        printed = self._execute(
-            "run", [str(self.path), *arguments], timeout, {"OMP2PTX_DEVICE": device}
-        )
+        if self.failure:
+            return
+        command = [str(self.path), *arguments]
+        printed = self._execute("run", command, timeout, {"OMP2PTX_DEVICE": device})
         if self.failure:
             return
         if result := re.search(r"^\S+ ([\d.]+) ok\s*\Z", printed, re.MULTILINE):
@@ -69,6 +78,9 @@ class Program:
         except subprocess.TimeoutExpired:
             self._fail(f"{step} timed out", f"after {timeout:g} s")
             return ""
+        except OSError as error:
+            self._fail(f"{step} failed", str(error))
+            return ""
         if done.returncode:
             wrong = done.stdout.rstrip().endswith("FAILED")
             self._fail("wrong answer" if wrong else f"{step} failed", done.stderr + done.stdout)
@@ -76,39 +88,43 @@ class Program:
 
     def _fail(self, failure: str, details: str) -> None:
         self.failure = failure
-        print(f"{self.path.name}: {failure}\n{details[-2000:].rstrip()}", file=sys.stderr)
+        print(f"{self.path}: {failure}\n{details[-2000:].rstrip()}", file=sys.stderr)
 
 
-@dataclass
-class Workload:
-    name: str
-    ours: Program
-    twin: Program | None
-
-    @property
-    def programs(self) -> list[Program]:
-        return [self.ours, self.twin] if self.twin else [self.ours]
-
-    @property
-    def ratio(self) -> float | None:
-        ours, twin = self.ours.milliseconds, self.twin.milliseconds if self.twin else None
-        return ours / twin if ours and twin else None
+Workloads = dict[str, dict[str, Program]]  # by name, and then by compiler
 
 
 def parse_arguments() -> argparse.Namespace:
-    known = sorted(path.stem for path in WORKLOADS.glob("*.c"))
+    known = [path.stem for path in WORKLOADS.glob("*.c")]
+    known = sorted([*known, *(name + FAST for name in HASTY)])
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"default: all of {', '.join(known)}")
-    parser.add_argument("--small", action="store_true", help="tiny sizes; works with no GPU")
-    parser.add_argument("--repeats", type=int, default=1, help="runs of each, taken in turns")
-    parser.add_argument("--timeout", type=float, default=120, help="seconds for one run")
-    parser.add_argument("--flags", default="", help="more for omp2ptx, as --flags=-ffast-math")
-    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
+    add = parser.add_argument
+    add("names", nargs="*", help=f"default: all of {', '.join(known)}")
+    add("--small", action="store_true", help="tiny sizes; works with no GPU")
+    add("--repeats", type=int, default=1, help="runs of omp2ptx's and CUDA's, taken in turns")
+    add("--timeout", type=float, default=30, help="seconds for one run")
+    add("--flags", default="", help="more for omp2ptx, as --flags=-g")
+    add(
+        "--peer",
+        action="append",
+        default=[],
+        metavar="NAME=HOW",
+        help="another OpenMP compiler: its command, or a folder of the programs that it built",
+    )
+    add("--json", type=Path, metavar="FILE", help="also write the results here")
+    add("--plot", type=Path, metavar="FILE", help="and a chart here; needs matplotlib")
+    add("--report", type=Path, metavar="FILE", help="measure nothing, and show what --json wrote")
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.names if name not in known]:
         parser.error(f"no workload is named '{unknown[0]}'; choose from {', '.join(known)}")
     if arguments.repeats < 1:
         parser.error("--repeats must be at least 1")
+    peers = [peer.partition("=") for peer in arguments.peer]
+    if not all(name not in ("", OURS, TWIN) and how for name, _, how in peers):
+        parser.error("--peer takes NAME=COMMAND or NAME=FOLDER, with a name of its own")
+    if arguments.plot and not importlib.util.find_spec("matplotlib"):
+        parser.error("--plot needs matplotlib; use --json here, and --report where that is")
+    arguments.peers = {name: how for name, _, how in peers}
     arguments.names = list(dict.fromkeys(arguments.names)) or known
     return arguments
 
@@ -122,66 +138,65 @@ def find_gpu(required: bool) -> Gpu | None:
         return None
 
 
-def plan(names: list[str], flags: str, gpu: Gpu | None, folder: Path) -> list[Workload]:
+def plan(arguments: argparse.Namespace, gpu: Gpu | None, folder: Path) -> Workloads:
     nvcc = shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")
     if gpu and not nvcc:
         print("nvcc was not found, so the CUDA twins are left out", file=sys.stderr)
-    workloads = []
-    for name in names:
-        command = [sys.executable, "-m", "omp2ptx", "-O3", *shlex.split(flags)]
-        ours, twin = Program(folder / name, [*command, f"{WORKLOADS / name}.c"]), None
+    ours = [sys.executable, "-m", "omp2ptx", *shlex.split(arguments.flags)]
+    twins: dict[str, Program] = {}
+    workloads: Workloads = {}
+    for name in arguments.names:
+        stem = name.removesuffix(FAST)
+        source = ["-O3", *["-ffast-math"] * (stem != name), f"{WORKLOADS / stem}.c", "-lm"]
+        programs = workloads[name] = {OURS: Program(folder / name, [*ours, *source])}
         if gpu and nvcc:
-            command = [nvcc, "-O3", f"-arch=sm_{gpu.capability}", f"{WORKLOADS / name}.cu"]
-            twin = Program(folder / f"{name}-cuda", command)
-        workloads.append(Workload(name, ours, twin))
+            command = [nvcc, "-O3", f"-arch=sm_{gpu.capability}", f"{WORKLOADS / stem}.cu"]
+            programs[TWIN] = twins.setdefault(stem, Program(folder / f"{stem}-cuda", command))
+        for number, (peer, how) in enumerate(arguments.peers.items()):
+            if os.path.isdir(how):
+                programs[peer] = Program(Path(how, name).absolute(), [])
+            else:
+                programs[peer] = Program(folder / f"{name}-{number}", [*shlex.split(how), *source])
     return workloads
 
 
-def print_row(name: str, ours: str, twin: str, ratio: str) -> None:
-    print(f"{name:16}{ours:>16}{twin:>16}{ratio:>8}", flush=True)
-
-
-def cell(program: Program | None) -> str:
-    return "-" if program is None else program.failure or f"{program.milliseconds:.4f}"
-
-
-def as_json(workload: Workload) -> dict[str, object]:
-    versions = {
-        label: {"milliseconds": each.milliseconds, "runs": each.times, "failure": each.failure}
-        for label, each in zip(("omp2ptx", "cuda"), workload.programs, strict=False)
+def measure(arguments: argparse.Namespace) -> workload_report.Results:
+    gpu = find_gpu(required=not arguments.small)
+    device, size = "cuda" if gpu else "sim", ["--small"] * arguments.small
+    with tempfile.TemporaryDirectory() as folder:
+        workloads = plan(arguments, gpu, Path(folder))
+        distinct = {each.path: each for row in workloads.values() for each in row.values()}
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            list(pool.map(Program.build, distinct.values()))
+        for name, row in workloads.items():
+            print(f"timing {name}", file=sys.stderr, flush=True)
+            close = [row[compiler] for compiler in (OURS, TWIN) if compiler in row]
+            for program in close * arguments.repeats + [row[peer] for peer in arguments.peers]:
+                program.measure(size, arguments.timeout, device)
+    cells = {
+        name: {
+            compiler: workload_report.Cell(each.milliseconds, each.times, each.failure)
+            for compiler, each in row.items()
+        }
+        for name, row in workloads.items()
     }
-    return {"name": workload.name, "ratio": workload.ratio, **versions}
+    where = f"{gpu.name if gpu else 'Simulator'}, {'small' if size else 'full'} sizes"
+    return workload_report.Results(where + f", {arguments.flags}" * bool(arguments.flags), cells)
 
 
 def main() -> int:
     arguments = parse_arguments()
-    gpu = find_gpu(required=not arguments.small)
-    device, size = "cuda" if gpu else "sim", ["--small"] * arguments.small
-    with tempfile.TemporaryDirectory() as folder:
-        workloads = plan(arguments.names, arguments.flags, gpu, Path(folder))
-        programs = [program for workload in workloads for program in workload.programs]
-        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-            list(pool.map(Program.build, programs))
-
-        print(f"{gpu.name if gpu else 'Simulator'}, {'small' if size else 'full'} sizes")
-        print_row("workload", "omp2ptx, ms", "CUDA, ms", "ratio")
-        for workload in workloads:
-            for program in workload.programs * arguments.repeats:
-                if not program.failure:
-                    program.measure(size, arguments.timeout, device)
-            ratio = f"{workload.ratio:.2f}" if workload.ratio else "-"
-            print_row(workload.name, cell(workload.ours), cell(workload.twin), ratio)
-    if ratios := [workload.ratio for workload in workloads if workload.ratio]:
-        print_row("geometric mean", "", "", f"{statistics.geometric_mean(ratios):.2f}")
+    if arguments.report:
+        results = workload_report.Results.load(arguments.report)
+    else:
+        results = measure(arguments)
+    print(workload_report.text(results))
     if arguments.json:
-        setup = {
-            "gpu": gpu.name if gpu else None,
-            "small": arguments.small,
-            "flags": arguments.flags,
-        }
-        results = setup | {"workloads": [as_json(workload) for workload in workloads]}
-        arguments.json.write_text(json.dumps(results, indent=2) + "\n")
-    return 1 if any(program.failure for program in programs) else 0
+        results.save(arguments.json)
+    if arguments.plot:
+        workload_report.plot(results, arguments.plot)
+    rows = results.workloads.values()
+    return int(any(row[each].failure for row in rows for each in (OURS, TWIN) if each in row))
 
 
 if __name__ == "__main__":
