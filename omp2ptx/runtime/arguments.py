@@ -14,7 +14,7 @@ import numpy as np
 
 from omp2ptx.driver.frames import CType, slot
 from omp2ptx.runtime import dtypes
-from omp2ptx.runtime.arrays import HOST, UNKNOWN, address_of, memory_of
+from omp2ptx.runtime.arrays import HOST, UNKNOWN, memory_of
 from omp2ptx.runtime.dtypes import DType
 
 # Takes a value, and a list for whatever must outlive the call. Raises TypeError or ValueError.
@@ -46,14 +46,18 @@ def result_reader(described: CType) -> Callable[[Any], object]:
     return lambda stored: unpack(stored)[0]
 
 
+def integer_range(described: CType) -> tuple[int, int]:
+    bits = 1 if described["kind"] == "bool" else 8 * described["size"]
+    low = -(1 << (bits - 1)) if described["kind"] == "int" else 0
+    return low, low + (1 << bits) - 1
+
+
 def _mismatch(subject: str, wanted: str, value: object) -> TypeError:
     return TypeError(f"{subject} must be {wanted}, not {type(value).__name__}")
 
 
 def _integer(described: CType, subject: str) -> Converter:
-    bits = 1 if described["kind"] == "bool" else 8 * described["size"]
-    low = -(1 << (bits - 1)) if described["kind"] == "int" else 0
-    high = low + (1 << bits) - 1
+    low, high = integer_range(described)
 
     def convert(value: Any, kept: list[object]) -> tuple[int]:
         if type(value) is not int:
@@ -70,7 +74,7 @@ def _integer(described: CType, subject: str) -> Converter:
 
 def _real(described: CType, subject: str) -> Converter:
     def convert(value: Any, kept: list[object]) -> tuple[float]:
-        if not isinstance(value, (float, numbers.Real)):
+        if not isinstance(value, (float, int, numbers.Real)):
             raise _mismatch(subject, "a real number", value)
         try:
             return (float(value),)
@@ -176,21 +180,6 @@ def _reader(described: CType) -> Callable[[Any], object]:
 
 
 def _pointer(described: CType, subject: str) -> Converter:
-    target, writes = described["to"], not described["const"]
-    own = dtypes.dtype_of(target)
-    other, ndarray = _any_pointer(described, subject), np.ndarray
-
-    def convert(value: Any, kept: list[object]) -> tuple[int, ...]:
-        if type(value) is ndarray and value.dtype is own:
-            flags = value.flags
-            if flags.carray or (not writes and flags.c_contiguous and flags.aligned):
-                return address_of(value), value.nbytes, HOST, 0
-        return other(value, kept)
-
-    return convert
-
-
-def _any_pointer(described: CType, subject: str) -> Converter:
     target, writes = described["to"], not described["const"]
     own = dtypes.dtype_of(target)
     takes_text = not writes and (target["kind"] == "void" or dtypes.is_character(target))

@@ -30,18 +30,18 @@ class Memory(NamedTuple):
     owner: object = None  # must live as long as the memory is used
 
 
-def address_of(array: np.ndarray[Any, Any]) -> int:
-    """The first member of NumPy's C structure. `array.ctypes.data` takes ten times as long."""
-    return c_size_t.from_address(id(array) + object.__basicsize__).value
+# Gives the fields of a Memory, but the owner, in a plain tuple: that is much quicker to make.
+Fields = tuple[int, int, int, int, DType, bool, str | None]
+Reader = Callable[[Any], Fields]
+
+# For the types seen so far whose arrays own their memory, and are read by their own methods.
+READERS: dict[type, Reader] = {}
 
 
 def memory_of(value: Any) -> Memory | None:
     """None if it is no array. Raises BufferError for one that cannot be lent."""
-    if isinstance(value, np.ndarray):
-        return _numpy(value)
-    torch = sys.modules.get("torch")
-    if torch and isinstance(value, torch.Tensor):
-        return _torch(torch, value)
+    if read := READERS.get(type(value)) or _find_reader(value):
+        return Memory(*read(value), value)
     interface = getattr(value, "__cuda_array_interface__", None)
     if interface and (interface["version"] >= 3 or not hasattr(value, "__dlpack__")):
         return _cuda_array(interface)
@@ -50,16 +50,69 @@ def memory_of(value: Any) -> Memory | None:
     if isinstance(value, np.generic):
         return None
     try:
-        return _numpy(np.asarray(memoryview(value)))
+        return memory_of(np.asarray(memoryview(value)))
     except TypeError:
         return None
 
 
-def _numpy(array: np.ndarray[Any, Any]) -> Memory:
-    flags = array.flags
-    why = None if flags.writeable else "the array is read-only"
-    address = address_of(array)
-    return Memory(address, array.nbytes, HOST, 0, array.dtype, flags.c_contiguous, why, array)
+def _find_reader(value: Any) -> Reader | None:
+    """For CuPy and PyTorch, either protocol would take longer than a launch."""
+    for library, name, make in _LIBRARIES:
+        module = sys.modules.get(library)
+        if module and isinstance(value, getattr(module, name, ())):
+            return READERS.setdefault(type(value), make(module))
+    return None
+
+
+def _numpy(numpy: Any) -> Reader:
+    word_at, offset = c_size_t.from_address, object.__basicsize__
+
+    def read(array: Any) -> Fields:
+        flags = array.flags
+        why = None if flags.writeable else "the array is read-only"
+        # The first member of NumPy's C structure. `array.ctypes.data` takes ten times as long.
+        address = word_at(id(array) + offset).value
+        return address, array.nbytes, HOST, 0, array.dtype, flags.c_contiguous, why
+
+    return read
+
+
+def _cupy(cupy: Any) -> Reader:
+    current_stream = cupy.cuda.get_current_stream
+
+    def read(array: Any) -> Fields:
+        stream, contiguous = current_stream().ptr or _LEGACY_STREAM, array.flags.c_contiguous
+        return array.data.ptr, array.nbytes, AFTER_STREAM, stream, array.dtype, contiguous, None
+
+    return read
+
+
+def _torch(torch: Any) -> Reader:
+    quick = getattr(torch._C, "_cuda_getCurrentRawStream", None)
+    current_stream = quick or (lambda device: torch.cuda.current_stream(device).cuda_stream)
+    strided = torch.strided
+
+    def read(tensor: Any) -> Fields:
+        on_device = tensor.is_cuda
+        if not (on_device or tensor.is_cpu) or tensor.layout is not strided:
+            raise BufferError(f"it is a {tensor.layout} tensor on '{tensor.device}'")
+        dtype = _torch_dtype(tensor.dtype)
+        if tensor.is_neg() or (dtype.kind == "c" and tensor.is_conj()):
+            raise BufferError("it is a lazy view; see Tensor.resolve_conj and resolve_neg")
+        return (
+            tensor.data_ptr(),
+            tensor.nbytes,
+            AFTER_STREAM if on_device else HOST,
+            current_stream(tensor.get_device()) if on_device else 0,
+            dtype,
+            tensor.is_contiguous(),
+            "the tensor requires grad; see Tensor.detach" if tensor.requires_grad else None,
+        )
+
+    return read
+
+
+_LIBRARIES = (("numpy", "ndarray", _numpy), ("cupy", "ndarray", _cupy), ("torch", "Tensor", _torch))
 
 
 def _cuda_array(interface: dict[str, Any]) -> Memory:
@@ -101,31 +154,6 @@ def _dlpack(value: Any, read_only: bool) -> Memory:
         why,
         tensor.capsule,
     )
-
-
-def _torch(torch: Any, tensor: Any) -> Memory:
-    """By its own methods: its DLPack export alone takes longer than a launch."""
-    on_device = tensor.is_cuda
-    if not (on_device or tensor.is_cpu) or tensor.layout is not torch.strided:
-        raise BufferError(f"it is a {tensor.layout} tensor on '{tensor.device}'")
-    if tensor.is_neg() or tensor.is_conj():
-        raise BufferError("it is a lazy view; see Tensor.resolve_conj and resolve_neg")
-    return Memory(
-        tensor.data_ptr(),
-        tensor.nbytes,
-        AFTER_STREAM if on_device else HOST,
-        _torch_stream(torch)(tensor.get_device()) if on_device else 0,
-        _torch_dtype(tensor.dtype),
-        tensor.is_contiguous(),
-        "the tensor requires grad; see Tensor.detach" if tensor.requires_grad else None,
-    )
-
-
-@cache
-def _torch_stream(torch: Any) -> Callable[[int], int]:
-    """Gives the handle of a device's current stream."""
-    quick: Callable[[int], int] | None = getattr(torch._C, "_cuda_getCurrentRawStream", None)
-    return quick or (lambda device: torch.cuda.current_stream(device).cuda_stream)
 
 
 @cache

@@ -8,25 +8,16 @@ import keyword
 import struct
 from collections.abc import Mapping, Sequence
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from omp2ptx.driver import frames
-from omp2ptx.runtime import lengths, native
-from omp2ptx.runtime.arguments import converter, result_reader
-from omp2ptx.runtime.arrays import UNKNOWN
+from omp2ptx.runtime import native
+from omp2ptx.runtime.arguments import result_reader
 from omp2ptx.runtime.dtypes import DType, dtype_of
+from omp2ptx.runtime.packing import packer
 
 if TYPE_CHECKING:
     from omp2ptx.runtime.library import Library
-
-
-class _Bound(NamedTuple):
-    """An array parameter whose declaration gives its length."""
-
-    subject: str
-    place: int  # of its slot's first item
-    element_size: int
-    length: lengths.Evaluator
 
 
 class Function:
@@ -56,25 +47,17 @@ class Function:
     def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
         if not self._ready:
             self._prepare()
-        if keywords or len(arguments) != len(self._converters):
+        if keywords or len(arguments) != len(self._names):
             arguments = self._bind(arguments, keywords)
-        items: list[Any] = []
         kept: list[object] = []
         try:
-            for convert, value in zip(self._converters, arguments, strict=False):
-                items += convert(value, kept)
+            frame = self._pack(kept, *arguments)
         except (TypeError, ValueError):
             if not any(hasattr(value, "__dask_graph__") for value in arguments):
                 raise
             return import_module("omp2ptx.dask").call(self, arguments)
-        for subject, place, size, length in self._bounds:
-            if items[place + 1] < length(items) * size and items[place + 2] != UNKNOWN:
-                raise ValueError(
-                    f"{subject} is too short: its declaration needs {length(items)} elements, "
-                    f"and it has {items[place + 1] // size}"
-                )
         result = self._result() if self._result else None
-        if failure := self._invoke(self._reference, self._pack(*items), result):
+        if failure := self._invoke(self._reference, frame, result):
             raise native.exception(failure, self.__name__, self._array_subjects)
         return None if result is None else self._read_result(result)
 
@@ -101,29 +84,21 @@ class Function:
         """At the first call, since a library may have thousands of functions."""
         if obstacle := frames.obstacle(self.prototype):
             raise TypeError(f"{self.__name__}() cannot be called from Python: {obstacle}")
-        layout, places, arrays = "=", list[int](), list[int]()
-        converters, subjects, bounds = [], [], []
+        offset, arrays, subjects, array_subjects = 0, list[int](), [], []
         for name, parameter in self._parameters.items():
             described = parameter["type"]
-            subject = f"{self.__name__}(): '{name}' ({described['spelling']})"
-            converters.append(converter(described, subject))
-            places.append(len(struct.unpack(layout, bytes(struct.calcsize(layout)))))
+            subjects.append(f"{self.__name__}(): '{name}' ({described['spelling']})")
             if described["kind"] == "pointer":
                 element = dtype_of(described["to"])
-                size = 1 if element is None else element.itemsize
-                subjects.append(subject)
-                arrays += [struct.calcsize(layout), size]
-                if "length" in parameter and element is not None:
-                    length = lengths.evaluator(parameter["length"], places)
-                    bounds.append(_Bound(subject, places[-1], size, length))
-            layout += frames.slot(described).format
-        self._names, self._converters = list(self._parameters), converters
-        self._pack, self._array_subjects = struct.Struct(layout).pack, subjects
-        self._bounds = bounds
+                array_subjects.append(subjects[-1])
+                arrays += [offset, 1 if element is None else element.itemsize]
+            offset += struct.calcsize(f"={frames.slot(described).format}")
+        self._names, self._array_subjects = list(self._parameters), array_subjects
+        self._pack = packer(self.prototype["parameters"], subjects)
         self._prepare_result(self.prototype["result"])
         if not self._signature.arrays:  # another thread may be using it already
             self._signature.arrays = (ctypes.c_size_t * (len(arrays) + 1))(*arrays)
-            self._signature.array_count = len(subjects)
+            self._signature.array_count = len(array_subjects)
         self._reference = ctypes.byref(self._signature)
         self._invoke = native.invoker(self._signature)
         self._ready = True

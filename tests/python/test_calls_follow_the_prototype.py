@@ -38,6 +38,7 @@ struct span { int n; const double *values; };
 double last(struct span s) { return s.values[s.n - 1]; }
 void shift(point *p) { p->x += 1; }
 float halo(int n, const float a[2 * (n + 1)], const int fixed[static 3]) { return a[0] + fixed[2]; }
+int ring(int n, int k, const int a[n > 4 ? n % k + (1 << k) : n / k]) { return a[0]; }
 long double third(long double x, _Float16 y) { return x / y; }
 int16_t sum(int8_t a, int8_t b, int8_t c, int8_t d, int8_t e, int8_t f, int8_t g, int8_t h)
 { return a + b + c + d + e + f + g + h; }
@@ -153,6 +154,9 @@ def test_functions_describe_themselves(lib):
         ("corner", (2, 3, np.zeros(5)), ValueError, "'a' .* needs 6 elements, and it has 5"),
         ("halo", (2, floats(), None), ValueError, "'a' .* needs 6 elements, and it has 4"),
         ("halo", (1, floats(), np.zeros(2, "i4")), ValueError, "'fixed' .* needs 3 elements"),
+        ("ring", (5, 3, np.zeros(1, "i4")), ValueError, "'a' .* needs 10 elements"),
+        ("ring", (-7, -2, np.zeros(1, "i4")), ValueError, "'a' .* needs 3 elements"),
+        ("copy", (1, np.zeros(9, "u1")[1:].view("f4"), floats()), ValueError, "'in_' .* aligned"),
         ("swap", ((1, 2, 3),), ValueError, "'p' .* has 2 members, not 3"),
         ("swap", ({"c": 1},), ValueError, "'p' .* no member 'c'"),
         ("swap", ((1, 2**31),), ValueError, "'p' .* member 'b', must be from"),

@@ -9,7 +9,7 @@ SCENARIOS = "producers"
 
 def test_maps_of_a_device_array_move_nothing(play, accelerator):
     logs = re.findall(r"(?s)begin\n(.*?)end\n", play("no_copies", accelerator).stderr)
-    assert [(log.count("launch on"), log.count(" copy ")) for log in logs] == [(7, 0)] * 3
+    assert [(log.count("launch on"), log.count(" copy ")) for log in logs] == [(7, 0)] * 4
 
 
 @pytest.mark.parametrize("name", ["overlapping_and_mixed", "refusals", "streams"])

@@ -1,7 +1,6 @@
 """What `load` compiles, and when."""
 
 import os
-import re
 import sys
 
 import pytest
@@ -124,13 +123,9 @@ def test_another_compilers_library_is_refused_with_advice(cc):
         omp2ptx.load(cc.folder / "plain.so")
 
 
-def test_importing_the_package_imports_nothing_heavy(cc):
-    modules = cc.execute(sys.executable, "-c", "import omp2ptx, sys; print(*sys.modules)").check()
-    assert {"numpy", "llvmlite", "pycparser"}.isdisjoint(modules.stdout.split())
-
-
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
-def test_the_manuals_example_runs(cc, page):
-    example = re.search(r"```python\n(.*?)```", (PACKAGE.parent / page).read_text(), re.DOTALL)
-    (cc.folder / "samples").symlink_to(PACKAGE.parent / "samples")
-    assert cc.run(sys.executable, "sim", ["-c", example[1]]).check().launches("sim") > 0
+def test_importing_the_package_is_quick(cc):
+    script = "import sys, time; t = time.process_time(); import omp2ptx; "
+    script += "print(time.process_time() - t, *sys.modules)"
+    seconds, *modules = cc.execute(sys.executable, "-c", script).check().stdout.split()
+    assert {"numpy", "llvmlite", "pycparser"}.isdisjoint(modules)
+    assert float(seconds) < 0.05

@@ -3,10 +3,12 @@
 import ctypes
 import gc
 import os
+import sys
 import threading
 import weakref
 from ctypes import byref, c_size_t, c_uint64, c_void_p
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 from pytest import raises
@@ -64,8 +66,19 @@ class OldPack(Pack):
         return self.make().__dlpack__()
 
 
+class LikeCupy:
+    """What is read of a CuPy array in place of a protocol, for where there is no GPU."""
+
+    def __init__(self, memory, first=0):
+        self.data = SimpleNamespace(ptr=memory.pointer.value + 4 * first)
+        values = memory.host[first:]
+        self.nbytes, self.dtype, self.flags = values.nbytes, values.dtype, values.flags
+        cuda = SimpleNamespace(get_current_stream=lambda: SimpleNamespace(ptr=0))
+        sys.modules["cupy"] = SimpleNamespace(ndarray=LikeCupy, cuda=cuda)
+
+
 def no_copies(lib):
-    for kind in (Interface, Pack, OldPack):
+    for kind in (Interface, Pack, OldPack, LikeCupy):
         x, y = Memory(lib, [1, 2, 3]), Memory(lib, [10, 20, 30])
         os.write(2, b"begin\n")
         lib.axpy(3, 2, kind(x), kind(y))
