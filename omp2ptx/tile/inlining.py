@@ -7,11 +7,13 @@ where `<m->stride>` is a variable that the host reads once.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from omp2ptx.diagnostics import CompileError
 from omp2ptx.frontend import operators, printer, tree, types
 from omp2ptx.frontend.traversal import (
+    AnyNode,
     base_pointer,
     escaping_variables,
     free_variables,
@@ -29,27 +31,36 @@ _MAX_NODES = 2000  # of one function
 
 
 def inline_calls(code: DeviceCode, nest: tree.Loop) -> tree.Loop:
-    fixed = set(free_variables(nest)) - set(written_variables(nest)) - escaping_variables(nest)
+    return copied(inline_all(code, nest, _can_move_subscripts))
+
+
+def _can_move_subscripts(type_: types.Function) -> bool:
+    is_place = isinstance(type_.result, types.Integer | types.Pointer)
+    return is_place or any(map(types.holds_pointer, type_.parameters))
+
+
+def inline_all(
+    code: DeviceCode, whole: AnyNode, matters: Callable[[types.Function], bool] = lambda _: True
+) -> AnyNode:
+    """The program's own functions, as far as they are simple enough."""
+    fixed = set(free_variables(whole)) - set(written_variables(whole)) - escaping_variables(whole)
 
     def visit(node: tree.Node, active: tuple[tree.Function, ...]) -> tree.Node:
         node = map_children(node, lambda child: visit(child, active))
         if isinstance(node, tree.Call) and isinstance(node.callee, tree.FunctionName):
             function = node.callee.function
-            if function not in active and (body := _expansion(code, node, function, fixed)):
+            is_wanted = function not in active and matters(function.type)
+            if is_wanted and (body := _expansion(code, node, function, fixed)):
                 return map_children(body, lambda child: visit(child, (*active, function)))
         return node
 
-    return copied(map_children(nest, lambda child: visit(child, ())))
+    return map_children(whole, lambda child: visit(child, ()))
 
 
 def _expansion(
     code: DeviceCode, call: tree.Call, function: tree.Function, fixed: set[tree.Variable]
 ) -> tree.Sequence | None:
-    type_ = function.type
-    matters = isinstance(type_.result, types.Integer | types.Pointer) or any(
-        map(types.holds_pointer, type_.parameters)
-    )
-    if not (matters and function.definition) or type_.variadic or code.in_library(function):
+    if not function.definition or function.type.variadic or code.in_library(function):
         return None
     try:
         code.check_callable(function)

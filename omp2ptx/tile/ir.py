@@ -312,16 +312,58 @@ class Tiles:
 
 
 @dataclass(frozen=True)
+class Locate:
+    """Works out where the tile at hand starts."""
+
+
+@dataclass(frozen=True)
 class Product:
     """Sets the sums to those of the factors' products, over the block's steps."""
 
 
+class Beyond(Enum):
+    """What becomes of a piece that lies wholly outside the nest."""
+
+    SKIP = "skipped"
+    NEAREST = "moved to the edge"
+    RUN = "run all the same"
+
+
 @dataclass(frozen=True)
 class Piece:
-    """Runs the body for one of the warp's pieces, unless that lies outside the nest."""
+    """Runs the body for one of the warp's pieces."""
 
     number: tree.Expr
     body: tuple[Operation, ...]
+    beyond: Beyond = Beyond.SKIP
+
+
+@dataclass(frozen=True)
+class Request:
+    """Starts loading a piece's rows of elements of that size, if it is whole and aligned, into one
+    of the buffer's stages: `turn`, modulo their number."""
+
+    buffer: Buffer
+    window: Window
+    size: int
+    turn: tree.Expr
+
+
+@dataclass(frozen=True)
+class Absorb:
+    """Ends a load, through shared memory; or does all of it, if the request could not."""
+
+    buffer: Buffer
+    request: Request
+
+
+@dataclass(frozen=True)
+class Spread:
+    """Sets each row of a piece from a line, which has an element for each of the warp's columns."""
+
+    buffer: Buffer
+    line: Buffer
+    number: tree.Expr
 
 
 @dataclass(frozen=True)
@@ -399,8 +441,8 @@ class Clear:
 
 @dataclass(frozen=True)
 class Multiply:
-    """Starts adding a stage's products to the sums. In tensor memory it takes the stage `into`,
-    and replaces what that holds unless it `adds`."""
+    """Starts adding a stage's products to the sums: in tensor memory, to those of the stage `into`.
+    If `adds` is given and false, it replaces them."""
 
     stage: Stage
     into: Stage | None = None
@@ -415,9 +457,11 @@ class Settle:
 
 
 Nesting = Repeat | While | When | Tiles | Piece | Gather | Role
+OnPiece = Request | Absorb | Spread | Take | Emit
 Operation = (
     (Scalar | Load | Store | Map | Contract | Reduce | Barrier | Copy | Commit | AwaitCopies)
-    | (Product | Take | Emit | Fetch | Land | Wait | Notify | Clear | Multiply | Settle)
+    | (Locate | Product | Fetch | Land | Wait | Notify | Clear | Multiply | Settle)
+    | OnPiece
     | Nesting
 )
 Operations = tuple[Operation, ...]
@@ -486,7 +530,7 @@ def buffers_of(op: Operation) -> list[Buffer]:
         return [node.buffer for node in walk(op.body) if isinstance(node, Element)]
     if isinstance(op, Reduce):
         return [op.partials]
-    return [op.buffer] if isinstance(op, Load | Store | Copy | Take | Emit) else []
+    return [op.buffer] if isinstance(op, Load | Store | Copy | OnPiece) else []
 
 
 def rewritten(body: Operations, rule: Callable[[Operations], Operations]) -> Operations:

@@ -159,6 +159,10 @@ def _phrase(op: Operation) -> str:
                 words.append(f"{name} {value.name}")
             case tree.Expr():
                 words.append(f"{name} {_show(value)}")
+            case ir.Request():
+                words.append(f"from @{value.buffer.name}")
+            case ir.Beyond():
+                words.append(f"{value.value} if outside")
             case range():
                 words.append(f"{name} {value[0]} to {value[-1]}")
             case bool():

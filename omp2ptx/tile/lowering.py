@@ -47,6 +47,12 @@ def ptx(template: str, *operands: tuple[str, Operand]) -> tree.Stmt:
     return tree.Evaluate(tree.Primitive(types.VOID, f"ptx {kinds} {template}", values))
 
 
+def pinned(variable: tree.Variable) -> tree.Stmt:
+    """Hides its value from LLVM from here on. What depends on it is then neither computed early and
+    kept in registers, nor put off."""
+    return ptx("", ("+1l" if variable.type.size == 8 else "+1r", address_of(variable)))
+
+
 def _within(
     limits: tuple[Limit, ...], last: ir.Dimension | None = None, run: int = 1
 ) -> list[tree.Expr]:
@@ -117,7 +123,7 @@ class Lowering:
     def _storage(self, buffer: Buffer) -> tree.Variable:
         if self.program.is_dynamic and not buffer.layout:
             return tree.Variable(buffer.name, types.Pointer(buffer.type))
-        length = buffer.layout.slots if buffer.layout else buffer.stages * buffer.stage_length
+        length = buffer.stages * (buffer.layout.slots if buffer.layout else buffer.stage_length)
         storage = tree.Storage.AUTOMATIC if buffer.layout else tree.Storage.TEAM
         type_ = types.Array(buffer.type, length)
         return tree.Variable(buffer.name, type_, storage=storage, aligned=ir.VECTOR_BYTES)

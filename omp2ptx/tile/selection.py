@@ -20,7 +20,7 @@ from omp2ptx.tile.options import STAGES, SWITCHES, Key, Options, name_of
 from omp2ptx.tile.parallelism import Fact
 from omp2ptx.tile.polynomials import Index
 from omp2ptx.tile.subject import Schedule, Subject
-from omp2ptx.tile.tensor import building, recognition, shapes
+from omp2ptx.tile.tensor import building, finishing, recognition, shapes
 from omp2ptx.tile.tensor.cores import cores_for
 from omp2ptx.tile.tiling import UnsuitedError
 
@@ -183,9 +183,8 @@ class _Selector:
             for family, users in served_by(subject.code.unit.settings.architectures).items():
                 if not (cores := cores_for(family, left, right)):
                     continue
-                fitting = (
-                    shapes.fitted(cores, tile) for tile in self._tiles(keys, shapes.menu(cores))
-                )
+                menu = shapes.menu(cores, finishing.work_of(subject, sums))
+                fitting = (shapes.fitted(cores, tile) for tile in self._tiles(keys, menu))
                 programs = {}
                 for shape in list(dict.fromkeys(fitting))[:_MAX_CANDIDATES]:
                     program = kernels.optimized(building.build(subject, sums, shape))

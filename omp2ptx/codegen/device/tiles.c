@@ -23,37 +23,80 @@ INLINE unsigned __omp2ptx_swizzled(unsigned row, unsigned byte)
     return row * TILE_ROW + (byte ^ row % 8 * TILE_VECTOR);
 }
 
-/* ---- Storing results ---- */
+/* ---- Finishing ---- */
 
-#define STORE_PIECE(size, type)                                                                   \
-    INLINE void __omp2ptx_store_piece##size(char *to, const char *piece, unsigned rows,           \
-                                            unsigned columns, long row_stride, long column_stride) \
-    {                                                                                             \
-        unsigned lane = __omp2ptx_thread_x() % WARP;                                              \
-        _Pragma("nounroll") for (unsigned column = lane; column < columns; column += WARP)        \
-            _Pragma("unroll 2") for (unsigned row = 0; row < rows; row++)                         \
-                *(type *)(to + row * row_stride + column * column_stride) =                       \
-                    *(const type *)(piece + __omp2ptx_swizzled(row, column * size));              \
+double __omp2ptx_rough_reciprocal(double) __asm__("llvm.nvvm.rcp.approx.ftz.d");
+
+/* `a / b`, correctly rounded, with no branch. Each step gains 19 bits, and a quotient of floats is
+ * either exact in a double or at least 2^-49 of itself away from a tie. The first guess is already
+ * right where an operand is zero, infinite or not a number. */
+INLINE float __omp2ptx_divide(float a, float b)
+{
+    double x = a, y = b, reciprocal = __omp2ptx_rough_reciprocal(y), guess = x * reciprocal;
+    double better = fma(fma(-y, guess, x), reciprocal, guess);
+    double best = fma(fma(-y, better, x), reciprocal, better);
+    return fabs(best) > 0 ? best : guess;
+}
+
+/* LLVM can neither move these nor see through them, so it keeps nothing derived from them in
+ * registers, of which the sums leave few. */
+unsigned __omp2ptx_lane(void) __asm__("ptx:mov.u32 $0, %laneid;");
+const char *__omp2ptx_opaque(const char *) __asm__("ptx:mov.b64 $0, $1;");
+
+/* A whole warp moves a piece between an array and swizzled rows. A load fills all `height`. */
+#define PIECE_COPIES(size, type)                                                                   \
+    INLINE void __omp2ptx_store_piece##size(char *to, const char *piece, unsigned rows,            \
+                                            unsigned columns, long down, long across)              \
+    {                                                                                              \
+        unsigned lane = __omp2ptx_lane();                                                          \
+        _Pragma("nounroll") for (unsigned column = lane; column < columns; column += WARP) {       \
+            char *at = to + column * across;                                                       \
+            _Pragma("unroll 2") for (unsigned row = 0; row < rows; row++) {                        \
+                *(type *)at = *(const type *)(piece + __omp2ptx_swizzled(row, column * size));     \
+                at += down;                                                                        \
+            }                                                                                      \
+        }                                                                                          \
+    }                                                                                              \
+                                                                                                   \
+    INLINE void __omp2ptx_load_piece##size(const char *from, char *piece, unsigned rows,           \
+                                           unsigned columns, long down, long across,               \
+                                           unsigned height)                                        \
+    {                                                                                              \
+        unsigned lane = __omp2ptx_lane();                                                          \
+        _Pragma("nounroll") for (unsigned column = lane; column < TILE_ROW / size; column += WARP) \
+            _Pragma("nounroll") for (unsigned top = 0; top < height; top += 8) {                   \
+                const char *at = from + column * across + top * down;                              \
+                int left = column < columns ? rows - top : 0;                                      \
+                type values[8];                                                                    \
+                _Pragma("unroll") for (int row = 0; row < 8; row++) {                              \
+                    values[row] = row < left ? *(const type *)at : 0;                              \
+                    at = __omp2ptx_opaque(at + down);                                              \
+                }                                                                                  \
+                _Pragma("unroll") for (int row = 0; row < 8; row++)                                \
+                    *(type *)(piece + top * TILE_ROW + __omp2ptx_swizzled(row, column * size)) =   \
+                        values[row];                                                               \
+            }                                                                                      \
     }
 
-/* By the whole warp, from swizzled rows. */
-STORE_PIECE(1, unsigned char)
-STORE_PIECE(2, unsigned short)
-STORE_PIECE(4, unsigned)
-STORE_PIECE(8, unsigned long)
+PIECE_COPIES(1, unsigned char)
+PIECE_COPIES(2, unsigned short)
+PIECE_COPIES(4, unsigned)
+PIECE_COPIES(8, unsigned long)
 
-/* The same in vectors; or false, if the rows are not made of whole aligned ones. */
-INLINE int __omp2ptx_store_vectors(char *to, const char *piece, unsigned rows, unsigned bytes,
-                                   long row_stride)
+/* Whether rows of so many bytes are made of whole aligned vectors. */
+INLINE int __omp2ptx_is_in_vectors(const char *start, unsigned bytes, long down)
 {
-    if (((size_t)to | row_stride | bytes) % TILE_VECTOR)
-        return 0;
-    unsigned lane = __omp2ptx_thread_x() % WARP, byte = lane % 8 * TILE_VECTOR;
+    return ((size_t)start | down | bytes) % TILE_VECTOR == 0;
+}
+
+INLINE void __omp2ptx_store_vectors(char *to, const char *piece, unsigned rows, unsigned bytes,
+                                    long down)
+{
+    unsigned lane = __omp2ptx_lane(), byte = lane % 8 * TILE_VECTOR;
 #pragma nounroll
     for (unsigned row = lane / 8; row < rows && byte < bytes; row += WARP / 8)
-        *(__omp2ptx_vector *)(to + row * row_stride + byte) =
+        *(__omp2ptx_vector *)(to + row * down + byte) =
             *(const __omp2ptx_vector *)(piece + __omp2ptx_swizzled(row, byte));
-    return 1;
 }
 
 /* Called by a warp that has stored its partial sums. In the last of the `splits` that share the

@@ -1,21 +1,21 @@
-"""Lowers a product's copies: of its factors into shared memory, and of its pieces out."""
+"""Lowers the copies of a product's factors into shared memory."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
 from omp2ptx.frontend import operators, tree, types
-from omp2ptx.frontend.operators import Operand, address_of, binary, conditional, convert, temporary
+from omp2ptx.frontend.operators import Operand, binary, conditional, convert, temporary
 from omp2ptx.tile import ir
 from omp2ptx.tile.ir import VECTOR_BYTES, Factor
-from omp2ptx.tile.lowering import Lowering, clamped, copy, ptx, unrolled
+from omp2ptx.tile.lowering import copy, ptx, unrolled
 from omp2ptx.tile.tensor.block import Block, plus, slot_of
 from omp2ptx.tile.tensor.cores import ROW_BYTES, Copier
 
 _ROW_VECTORS = ROW_BYTES // VECTOR_BYTES
 
 
-def _tensor(view: ir.View, place: Sequence[Operand]) -> tuple[str, list[tuple[str, Operand]]]:
+def box_operand(view: ir.View, place: Sequence[Operand]) -> tuple[str, list[tuple[str, Operand]]]:
     """The operand that names a box of a view, as the first of an instruction's."""
     numbers = ", ".join(f"${number + 1}" for number in range(len(place)))
     return f"[$0, {{{numbers}}}]", [("l", view.parameters[0]), *(("r", each) for each in place)]
@@ -24,7 +24,6 @@ def _tensor(view: ir.View, place: Sequence[Operand]) -> tuple[str, list[tuple[st
 class Copies:
     def __init__(self, block: Block) -> None:
         self.block, self.factors = block, block.machinery.factors
-        self.emitted = tree.Variable("emitted", types.UNSIGNED)  # how many pieces the warp has
         self.passing = {
             factor: tree.Variable(
                 f"{factor.buffer.name}_passing",
@@ -36,20 +35,12 @@ class Copies:
         }
 
     def opening(self) -> list[tree.Stmt]:
-        statements: list[tree.Stmt] = [operators.declare(self.emitted, 0)]
-        statements += map(tree.Declare, self.passing.values())
+        statements: list[tree.Stmt] = [*map(tree.Declare, self.passing.values())]
         if self.block.cores.copier is Copier.ENGINE:
             maps = (("l", factor.view.parameters[0]) for factor in self.factors)
             early = tree.Block([ptx("prefetch.tensormap [$0];", each) for each in maps])
             statements.append(tree.If(binary("==", self.block.thread, ir.WARP), early))
         return statements
-
-    def closing(self) -> list[tree.Stmt]:
-        """Shared memory must outlast the stores from it."""
-        wait = tree.If(binary("==", self.block.lane, 0), ptx("cp.async.bulk.wait_group 0;"))
-        return [wait] * self.block.shape.bulk_store
-
-    # ---- Factors ----
 
     def fetch(self, op: ir.Fetch) -> tree.Stmt:
         step = operators.declare(self.block.machinery.step, op.step)
@@ -92,7 +83,7 @@ class Copies:
             for done in range(0, part, run):
                 place, side = [*factor.place], int(not factor.transposed)
                 place[side] = plus(place[side], first, done)
-                tensor, operands = _tensor(factor.view, place)
+                tensor, operands = box_operand(factor.view, place)
                 to, told, whom = (f"${len(operands) + number}" for number in range(3))
                 operands += [("r", block.address(plus(start, done * ROW_BYTES))), ("r", heard)]
                 operands += [("h", (1 << sharers) - 1)] * sends
@@ -162,56 +153,3 @@ class Copies:
             return tree.Block([*statements, tree.Evaluate(zero), read])
 
         return self._each_vector(factor, move)
-
-    # ---- Pieces ----
-
-    def emit(self, op: ir.Emit, lowering: Lowering) -> tree.Stmt:
-        """Lane 0 makes one group of bulk stores for each piece, though it may be empty."""
-        block, shape = self.block, self.block.shape
-        statements: list[tree.Stmt] = []
-        which = binary("%", self.emitted, shape.outgoing_pieces)
-        room = temporary(statements, "room", block.outgoing_offset(which), types.UNSIGNED)
-        is_first, together = binary("==", block.lane, 0), block.do("warp_barrier", -1)
-        free = tree.If(is_first, ptx(f"cp.async.bulk.wait_group.read {shape.outgoing_pieces - 1};"))
-        statements += [*[free] * shape.bulk_store, together, self._put(op, room, lowering)]
-        by_lanes = tree.Block([together, self._store_by_lanes(op, room)])
-        if op.view:
-            tensor, operands = _tensor(op.view, op.place)
-            name = f"cp.async.bulk.tensor.{len(op.place)}d.global.shared::cta.bulk_group"
-            send = ptx(
-                f"{name} {tensor}, [${len(operands)}];", *operands, ("r", block.address(room))
-            )
-            fence = ptx("fence.proxy.async.shared::cta;")
-            has_map = binary("&", block.mapped, 1 << block.machinery.views.index(op.view))
-            by_engine = tree.Block([fence, together, tree.If(is_first, send)])
-            statements.append(tree.If(has_map, by_engine, by_lanes))
-        else:
-            statements.append(by_lanes)
-        statements += [tree.If(is_first, ptx("cp.async.bulk.commit_group;"))] * shape.bulk_store
-        return tree.Block([*statements, tree.Evaluate(operators.update("+", self.emitted, 1))])
-
-    def _put(self, op: ir.Emit, room: tree.Variable, lowering: Lowering) -> tree.Stmt:
-        layout, size = self.block.machinery.piece, op.buffer.type.size or 1
-        row, column = (dimension.coordinate for dimension in layout.dimensions)
-        run = min(layout.runs[1], VECTOR_BYTES // size)
-        place = self.block.pointer(plus(room, self.block.swizzled(row, binary("*", column, size))))
-
-        def move(slot: tree.Variable) -> tree.Stmt:
-            own = address_of(operators.index(lowering.storage[op.buffer], slot))
-            return copy(place, own, run * size, run * size)
-
-        return lowering.each_slot(layout, move, run)
-
-    def _store_by_lanes(self, op: ir.Emit, room: tree.Variable) -> tree.Stmt:
-        block, window, size = self.block, op.window, op.buffer.type.size or 1
-        to, piece = (
-            plus(convert(window.base, types.BYTE_POINTER), window.offset),
-            block.pointer(room),
-        )
-        rows, columns = (clamped(limit.high, limit) for limit in window.limits)
-        down, across = (window.strides[dimension] for dimension in op.buffer.dimensions)
-        singly = block.do(f"store_piece{size}", to, piece, rows, columns, down, across)
-        if op.view or not window.contiguous:
-            return singly
-        is_done = block.call("store_vectors", to, piece, rows, binary("*", columns, size), down)
-        return tree.If(operators.unary("!", is_done), singly)

@@ -12,12 +12,13 @@ from omp2ptx.offload.device_code import DeviceCode
 from omp2ptx.offload.loops import counted
 from omp2ptx.tile import block_order, ir
 from omp2ptx.tile.ir import VECTOR_BYTES, WARP, Operation, Program
-from omp2ptx.tile.lowering import Lowering, copy, every, ptx, unrolled
+from omp2ptx.tile.lowering import Lowering, copy, every, pinned, ptx, unrolled
 from omp2ptx.tile.tensor import signals
 from omp2ptx.tile.tensor.block import Block, plus
 from omp2ptx.tile.tensor.copying import Copies
 from omp2ptx.tile.tensor.cores import Copier
 from omp2ptx.tile.tensor.multiplying import GroupSums, RegisterSums, TensorMemorySums, sums_for
+from omp2ptx.tile.tensor.piece_copies import Pieces
 
 _SCRATCH_HEADER = 256  # OMP2PTX_SCRATCH_HEADER
 
@@ -33,14 +34,16 @@ class _ProductLowering(Lowering):
         super().__init__(code, program)
         self.block = block = Block(code, program)
         self.machinery, self.shape, self.thread = block.machinery, block.shape, block.lane
-        self.copies, self.sums = Copies(block), sums_for(block)
+        self.copies, self.pieces, self.sums = Copies(block), Pieces(block, self), sums_for(block)
         self.tile = tree.Variable("tile", types.UNSIGNED)
         self.split = tree.Variable("split", types.UNSIGNED)
+        self.tile_counts: list[tree.Variable] = []  # as the innermost `Tiles` has declared them
         self.splits: Operand = block.splits if self.shape.split else 1
 
     def kernel(self) -> tree.Stmt:
         block, sums = self.block, self.sums
-        statements = [*block.declarations(), *self.copies.opening(), *self._fresh(self.storage)]
+        statements = [*block.declarations(), *self.copies.opening(), *self.pieces.opening()]
+        statements += [tree.Declare(each, tree.Initializer([])) for each in self.storage.values()]
         if block.cores.copier is not Copier.ENGINE:
             return tree.Block([*statements, self.sequence(self.program.body)])
         roles: tree.Stmt | None = None
@@ -60,6 +63,8 @@ class _ProductLowering(Lowering):
         match op:
             case ir.Tiles():
                 return self._tiles(op)
+            case ir.Locate():
+                return self._locate()
             case ir.Piece():
                 return self._piece(op)
             case ir.Gather() if isinstance(sums, RegisterSums):
@@ -73,7 +78,13 @@ class _ProductLowering(Lowering):
             case ir.Land():
                 return self.copies.land(op)
             case ir.Emit():
-                return self.copies.emit(op, self)
+                return self.pieces.emit(op)
+            case ir.Request():
+                return self.pieces.request(op)
+            case ir.Spread():
+                return self.pieces.spread(op)
+            case ir.Absorb():
+                return self.pieces.absorb(op)
             case ir.Clear() if isinstance(sums, RegisterSums):
                 return sums.clear()
             case ir.Multiply():
@@ -84,10 +95,6 @@ class _ProductLowering(Lowering):
                 return sums.take(op, self.storage[op.buffer])
         return super().operation(op)
 
-    def _fresh(self, buffers: dict[ir.Buffer, tree.Variable]) -> list[tree.Stmt]:
-        """What they held is not needed, so it takes no registers until here."""
-        return [tree.Declare(variable, tree.Initializer([])) for variable in buffers.values()]
-
     def _role(self, op: ir.Role) -> tree.Stmt:
         block, body = self.block, self.sequence(op.body)
         if op.alone:
@@ -95,7 +102,7 @@ class _ProductLowering(Lowering):
             is_chosen += [binary("==", block.rank, 0)] * op.leads
             body = tree.If(every(is_chosen), tree.If(block.call("elect"), body))
         else:
-            body = tree.Block([body, *self.copies.closing()])
+            body = tree.Block([body, *self.pieces.closing()])
         change = f"setmaxnreg.{'dec' if op.alone else 'inc'}.sync.aligned.u32 {op.registers};"
         return tree.Block([ptx(change), body]) if op.registers else body
 
@@ -103,26 +110,22 @@ class _ProductLowering(Lowering):
         """A piece of work is a tile, or one split of its steps. A cluster takes it as one."""
         block, shape, machinery = self.block, self.shape, self.machinery
         statements: list[tree.Stmt] = []
-        counts = block_order.tile_counts(statements, self.program)
+        counts = self.tile_counts = block_order.tile_counts(statements, self.program)
         work = tree.Variable("work", types.UNSIGNED)
         first, stride = (binary("/", block.call(n), shape.cluster) for n in ("block_x", "blocks_x"))
         if op.turn:
             first, stride = plus(first, binary("*", op.turn, stride)), binary("*", stride, 2)
 
-        def start_of(split: Operand) -> tree.Expr:
-            return binary("/", binary("*", machinery.steps, split), self.splits)
-
-        row = self.program.grid[-2].origin
+        steps = convert(machinery.steps, types.UNSIGNED)
+        each, extra = (temporary(statements, "steps", binary(o, steps, self.splits)) for o in "/%")
+        is_longer = binary("<", self.split, extra)
+        longer_before = operators.conditional(is_longer, self.split, extra)
+        first_step = plus(binary("*", each, self.split), longer_before)
         body: list[tree.Stmt] = [
             operators.declare(self.tile, binary("/", work, self.splits)),
             operators.declare(self.split, binary("%", work, self.splits)),
-            *block_order.origins(self.program, counts, self.tile),
-            store(row, plus(row, binary("*", block.rank, shape.rows))),
-            operators.declare(machinery.first_step, start_of(self.split)),
-            operators.declare(
-                machinery.step_count,
-                binary("-", start_of(plus(self.split, 1)), machinery.first_step),
-            ),
+            operators.declare(machinery.first_step, first_step),
+            operators.declare(machinery.step_count, plus(each, is_longer)),
             self.sequence(op.body),
         ]
         if block.cores.copier is not Copier.ENGINE:
@@ -132,34 +135,26 @@ class _ProductLowering(Lowering):
             [*statements, replace(counted(work, first, total, body, stride), unroll=1)]
         )
 
+    def _locate(self) -> tree.Stmt:
+        grid, lower = self.program.grid, binary("*", self.block.rank, self.shape.rows)
+        origins = block_order.origins(self.program, self.tile_counts, self.tile)
+        own_rows = store(grid[-2].origin, plus(grid[-2].origin, lower))
+        return tree.Block([*origins, own_rows, *(pinned(axis.origin) for axis in grid)])
+
     def _piece(self, op: ir.Piece) -> tree.Stmt:
         block, machinery = self.block, self.machinery
         fragment, column = block.piece_place(op.number)
         inside = block.first_row(fragment), plus(block.first_column(), column)
-        origins = [
-            operators.declare(origin, plus(axis.origin, own))
-            for origin, axis, own in zip(
-                machinery.piece_origins, self.program.grid[-2:], inside, strict=True
-            )
-        ]
-        loaded = {b for each in ir.operations(self.program.body) for b in self._filled(each)}
-        results = {
-            each.buffer: self.storage[each.buffer]
-            for each in op.body
-            if isinstance(each, ir.Emit) and each.buffer not in loaded
-        }
-        exists = every(binary(">", limit.high, 0) for limit in machinery.piece_limits)
-        body = tree.Block([*self._fresh(results), self.sequence(op.body)])
-        return tree.Block([*origins, tree.If(exists, body)])
-
-    def _filled(self, op: Operation) -> list[ir.Buffer]:
-        """The buffers that it sets outside any piece."""
-        maps = (
-            (each for each in op.body if isinstance(each, ir.Map))
-            if isinstance(op, ir.Repeat)
-            else ()
-        )
-        return [buffer for each in maps for buffer in ir.buffers_of(each)]
+        statements = [pinned(block.lane)]
+        sides = zip(machinery.piece_origins, self.program.grid[-2:], inside, strict=True)
+        for origin, axis, own in sides:
+            start, last = plus(axis.origin, own), plus(axis.first, axis.count, -1)
+            if op.beyond is ir.Beyond.NEAREST:
+                start = operators.conditional(binary("<", start, last), start, last)
+            statements += [operators.declare(origin, start), pinned(origin)]
+        limits = machinery.piece_limits if op.beyond is ir.Beyond.SKIP else ()
+        exists = every(binary(">", limit.high, 0) for limit in limits)
+        return tree.Block([*statements, tree.If(exists, self.sequence(op.body))])
 
     def _gather(self, op: ir.Gather, sums: RegisterSums) -> tree.Stmt:
         """Each warp leaves its sums in scratch memory, and the last to do so adds all in order."""

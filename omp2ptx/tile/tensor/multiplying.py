@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from omp2ptx.frontend import operators, tree, types
+from omp2ptx.frontend import constants, operators, tree, types
 from omp2ptx.frontend.operators import Operand, address_of, binary, convert, temporary
 from omp2ptx.offload.context import store
 from omp2ptx.tile import ir
@@ -169,16 +169,10 @@ def _descriptors(
 
 
 class GroupSums(RegisterSums):
-    def clear(self) -> tree.Stmt:
-        return tree.Block([super().clear(), self._pinned("")])
-
     def settle(self, op: ir.Settle) -> tree.Stmt:
-        wait = f"wgmma.wait_group.sync.aligned {op.pending};"
-        return ptx(wait) if op.pending else self._pinned(wait)
-
-    def _pinned(self, instruction: str) -> tree.Stmt:
-        """So that no use or setting of the sums moves past it."""
-        return ptx(instruction, (f"+{self.count}{self.letter}", self.values))
+        """The last wait names the sums, so that no use of them moves above it."""
+        wait, sums = f"wgmma.wait_group.sync.aligned {op.pending};", f"+{self.count}{self.letter}"
+        return ptx(wait) if op.pending else ptx(wait, (sums, self.values))
 
     def multiply(self, op: ir.Multiply) -> tree.Stmt:
         block, shape, cores = self.block, self.shape, self.cores
@@ -195,17 +189,21 @@ class GroupSums(RegisterSums):
         name = f"wgmma.mma_async.sync.aligned.{size}.{cores.sum_name}.{cores.left}.{cores.right}"
         options = ", 1, 1" * (cores.size > 1)
         options += f", {int(left.transposed)}, {int(right.transposed)}" * cores.transposes
-        text = f"{{ .reg .pred p; setp.ne.b32 p, 1, 0; {name} {{$0}}, $1, $2, p{options}; }}"
-        own = self.count // fragments
+        text = f"{{ .reg .pred p; setp.ne.b32 p, $3, 0; {name} {{$0}}, $1, $2, p{options}; }}"
+        own, replaces = self.count // fragments, op.adds is not None
+        assert op.adds is None or constants.evaluate(op.adds) == 0
+        statements += [tree.Declare(self.values)] * replaces
         statements.append(ptx("wgmma.fence.sync.aligned;"))
         statements += [
             ptx(
                 text,
-                (f"+{own}{self.letter}", plus(self.values, fragment * own)),
+                (f"{'=+'[adds]}{own}{self.letter}", plus(self.values, fragment * own)),
                 ("l", rows[fragment][atom]),
                 ("l", columns[atom]),
+                ("r", adds),
             )
             for atom in range(_ATOMS)
+            for adds in [int(atom > 0 or not replaces)]
             for fragment in range(fragments)
         ]
         return tree.Block([*statements, ptx("wgmma.commit_group.sync.aligned;")])

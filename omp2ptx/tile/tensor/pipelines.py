@@ -60,9 +60,9 @@ class _Expansion:
         self.now = Stage(self.position)
         self.full = Signal("full", self.shape.stages, 1)
 
-    def _steps(self, *body: Operation, count: Operand | None = None) -> Operations:
+    def _steps(self, *body: Operation, first: int = 0, count: Operand | None = None) -> Operations:
         end = operators.lvalue(self.machinery.step_count if count is None else count)
-        return _start(self.counter), ir.Repeat(self.counter, end, body)
+        return _start(self.counter, first), ir.Repeat(self.counter, end, body)
 
     def _if_there(self, ahead: int, op: Operation) -> Operation:
         exists = binary("<", binary("+", self.counter, ahead), self.machinery.step_count)
@@ -102,7 +102,7 @@ class _Expansion:
         """Where other blocks or the cores notify `empty`, it stays until they all have."""
         shape, wait, advance = self.shape, Wait(empty, self.now), _advance(self.position)
         fetch = replace(self._fetch(), stage=self.now, signal=self.full)
-        body = (_start(self.position), ir.Tiles(self._steps(wait, fetch, advance)))
+        body = (_start(self.position), ir.Tiles((ir.Locate(), *self._steps(wait, fetch, advance))))
         stays = shape.cluster > 1 or shape.cores.issuer is Issuer.THREAD
         ending = self._steps(wait, advance, count=shape.stages) if stays else ()
         warps = range(shape.warps, shape.warps + (GROUP_WARPS if shape.lends_registers else 1))
@@ -114,20 +114,22 @@ class _Expansion:
         notices = shape.tile_warps * shape.cluster
         reach = Reach.CLUSTER if shape.cluster > 1 else Reach.OWN
         empty = Signal("empty", shape.stages, notices, reach, starts_open=True)
-        multiply = (Wait(self.full, self.now), ir.Multiply(self.now))
+        arrived = Wait(self.full, self.now)
         if shape.cores.issuer is Issuer.WARP:
-            steps = self._steps(*multiply, Notify(empty, self.now), advance)
-            settle: Operations = ()
-        else:  # a stage is free when the next one's multiplication has been started
+            steps = self._steps(arrived, ir.Multiply(self.now), Notify(empty, self.now), advance)
+            steps, settle = (*self.before, ir.Clear(), *steps), tuple[Operation, ...]()
+        else:
+            # A stage is free when the next one's multiplication has been started. What comes
+            # before the product waits until the cores have something to do.
             release = Notify(empty, Stage(self.position, -1))
-            later = ir.When(binary(">", self.counter, 0), (release,))
-            steps = self._steps(*multiply, ir.Settle(1), later, advance)
+            first = (arrived, ir.Multiply(self.now, adds=operators.lvalue(0)), advance)
+            step = (arrived, ir.Multiply(self.now), ir.Settle(1), release, advance)
+            steps = (*first, *self.before, *self._steps(*step, first=1))
             settle = (ir.Settle(0), release)
         if shape.alternate:
             body = self._in_turns(steps, settle)
         else:
-            tile = (*self.before, ir.Clear(), *steps, *settle, *self.after)
-            body = (_start(self.position), ir.Tiles(tile))
+            body = (_start(self.position), ir.Tiles((*steps, *settle, *self.after)))
         registers = _SUMMING_REGISTERS * shape.lends_registers
         return self._producer(empty), ir.Role(range(shape.warps), body, registers=registers)
 
@@ -135,9 +137,7 @@ class _Expansion:
         """Each warpgroup takes every second tile, and finishes it while the other multiplies."""
         own, turn = binary("/", self.machinery.warp, GROUP_WARPS), Signal("turn", 2, GROUP_WARPS)
         tile = (
-            *self.before,
             _start(self.position, binary("*", self.done, self.machinery.step_count)),
-            ir.Clear(),
             ir.When(binary(">", self.done, 0), (Wait(turn, Stage(self.done, -1)),)),
             *steps,
             Notify(turn, Stage(self.done)),

@@ -12,9 +12,9 @@ from omp2ptx.tile.nest import Access
 from omp2ptx.tile.rewriting import statements_of
 from omp2ptx.tile.subject import Subject
 from omp2ptx.tile.tensor.cores import OPERANDS
+from omp2ptx.tile.tensor.views import MAX_RANK
 from omp2ptx.tile.tiling import UnsuitedError
 
-MAX_RANK = 5  # OMP2PTX_MAX_RANK
 _NOT_A_PRODUCT = "its step does more than add the product of two elements"
 
 

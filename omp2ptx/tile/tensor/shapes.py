@@ -15,6 +15,17 @@ SIGNAL_BYTES = 256  # of shared memory, after the tiles
 _SUM_REGISTERS = 128  # that a thread's sums may fill
 _MOST_STAGES = 8
 _FETCHED_A_CYCLE = 44  # bytes that a multiprocessor gets from the L2 cache while all are busy
+_MOVED_A_CYCLE = 24  # likewise, of results, which all store at about the same time
+_LANES = 128  # instructions a cycle
+_LONG_FINISH = 7000  # cycles for a large tile, from which it pays to multiply meanwhile
+
+
+@dataclass(frozen=True)
+class Work:
+    """What finishing one point takes."""
+
+    instructions: int
+    moved_bytes: int
 
 
 @dataclass(frozen=True)
@@ -105,8 +116,10 @@ class Shape:
 
     @property
     def outgoing_pieces(self) -> int:
-        """That a warp has room for in shared memory."""
-        return 1 + self.bulk_store
+        """That a warp has room for in shared memory. With more, it waits less for its stores."""
+        rest = self.cores.shared_bytes - SIGNAL_BYTES - self.stages * self.stage_bytes
+        has_room = self.stages and rest >= 4 * self.warps * self.piece_rows * ROW_BYTES
+        return (4 if has_room else 2) if self.bulk_store else 1
 
     @property
     def outgoing_bytes(self) -> int:
@@ -126,10 +139,12 @@ class Shape:
         fetching = (self.rows + self.columns // self.cluster) * ROW_BYTES // _FETCHED_A_CYCLE
         return max(multiplying, fetching) + min(multiplying, fetching) // 8 + 16
 
-    @property
-    def tile_cost(self) -> int:
+    def tile_cost(self, work: Work) -> int:
+        points = self.rows * self.columns
+        waited_for = max(0, points * work.moved_bytes - self.outgoing_bytes)
+        finishing = points * work.instructions // _LANES + waited_for // _MOVED_A_CYCLE
         is_hidden = self.alternate or self.cores.issuer is Issuer.THREAD
-        return 600 + self.rows * self.columns // (64 if is_hidden else 16)
+        return 600 + finishing // (4 if is_hidden else 1)
 
 
 def fitted(cores: Cores, asked: Sizes) -> Shape:
@@ -160,16 +175,18 @@ def _most_stages(shape: Shape) -> int:
     return min(most, room // shape.stage_bytes)
 
 
-def menu(cores: Cores) -> Menu:
+def menu(cores: Cores, work: Work) -> Menu:
     def tile(rows: int, columns: int, **switches: int) -> Sizes:
         return Shape(cores, rows, columns, **switches).sizes
 
     if cores.issuer is Issuer.THREAD:
         return Menu((tile(128, 256, cluster=2), tile(128, 128)), (tile(128, 256), tile(128, 64)))
     if cores.issuer is Issuer.WARPGROUP:
-        usual = tile(128, 256, cluster=2), tile(128, 128, split=1), tile(64, 128, cluster=2)
-        more = tile(128, 256), tile(128, 128, cluster=2, alternate=1), tile(128, 64, split=1)
-        return Menu(usual, more)
+        large = [tile(128, 256, cluster=2), tile(128, 128, cluster=2, alternate=1)]
+        is_long = Shape(cores, 128, 256).tile_cost(work) > _LONG_FINISH
+        usual = large.pop(is_long), tile(128, 128, split=1), tile(64, 128, cluster=2)
+        more = tile(128, 256, cluster=2, stages=3), tile(128, 256), tile(128, 64, split=1)
+        return Menu(usual, (*large, *more))
     small = tile(64, 64, split=1)
     if cores.copier is Copier.ENGINE and cores.sum == types.DOUBLE:
         return Menu((tile(128, 128), small), (tile(64, 128, split=1),))

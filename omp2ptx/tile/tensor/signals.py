@@ -31,10 +31,13 @@ def set_up(block: Block) -> tree.Stmt:
 
 
 def meet(block: Block) -> tree.Stmt:
-    """A barrier for all threads of the cluster."""
+    """A barrier for all threads of the cluster. `set_up` has its own fence, which is quicker than
+    that of a release; only tensor memory needs more."""
     barrier = [block.do("aligned_barrier", 0)]
     if block.shape.cluster > 1:
-        barrier = [ptx("barrier.cluster.arrive.aligned;"), ptx("barrier.cluster.wait.aligned;")]
+        order = "release" if block.cores.issuer is Issuer.THREAD else "relaxed"
+        arrive = ptx(f"barrier.cluster.arrive.{order}.aligned;")
+        barrier = [arrive, ptx("barrier.cluster.wait.aligned;")]
     before, after = (_order_tensor_memory(block, when) for when in ("before", "after"))
     return tree.Block([*before, block.do("warp_barrier", -1), *barrier, *after])
 
