@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 
 from omp2ptx.codegen import device_unit, library, llvm, module
 from omp2ptx.diagnostics import Diagnostic
-from omp2ptx.frontend import host, tree
+from omp2ptx.frontend import host, limits, tree
 from omp2ptx.frontend import prototypes as signatures
 from omp2ptx.frontend.clause_table import TILE_PRAGMA
 from omp2ptx.frontend.host import HostDirective
-from omp2ptx.frontend.source import Source
+from omp2ptx.frontend.source import Location, Source
 from omp2ptx.frontend.unit import Unit
 from omp2ptx.offload import advice, plain_nests, regions, sequences
 from omp2ptx.offload.device_code import DeviceCode
@@ -38,11 +38,12 @@ def translate(source: Source, settings: Settings) -> Translation:
     result = Translation()
     unit = Unit(source, settings, library.load(host_compiler(), settings))
     directives = host.find_directives(unit)
-    code = DeviceCode(unit)
-    planned = _plan_regions(code, directives, result)
-    result.host_text = Splicer(code, planned, result.warnings).file(directives)
-    if not code.is_empty:
-        result.device = _device_code(code)
+    with limits.bounded_stack(directives[0].at if directives else Location(source, 0)):
+        code = DeviceCode(unit)
+        planned = _plan_regions(code, directives, result)
+        result.host_text = Splicer(code, planned, result.warnings).file(directives)
+        if not code.is_empty:
+            result.device = _device_code(code)
     return result
 
 
@@ -59,11 +60,13 @@ def _plan_regions(
             continue
         result.warnings += advice.for_sections(node.construct)
         if node.directive.name == TILE_PRAGMA:
-            planned[node] = _plan_nest(code, node, result)
+            plan = _plan_nest
         elif node.construct.leaves[0] == "target":
-            planned[node] = _plan_target(code, node, result)
+            plan = _plan_target
         else:
             continue
+        with limits.bounded_stack(node.at):
+            planned[node] = plan(code, node, result)
         said = filter(None, [*planned[node].explanation, planned[node].idleness])
         lines = "".join(f"\n  {line}" for line in said)
         result.explanations.append(f"{node.at}: {node.directive.name} in '{node.function}'{lines}")

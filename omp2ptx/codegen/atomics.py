@@ -67,6 +67,13 @@ def _locked(frame: Frame, node: tree.Atomic, pointer: Value) -> None:
     frame.call_library("__omp2ptx_unlock", lock)
 
 
+def _load(frame: Frame, name: str, pointer: Value, align: str) -> Value:
+    """LLVM must not see where the pointer comes from. If the kernel never writes there, it takes
+    the load for one that may use the read-only cache, and then aborts."""
+    hidden = frame.out.value("ptr", f'call ptr asm "mov.b64 $0, $1;", "=l,l"({pointer}) readnone')
+    return frame.out.value(name, f"load atomic {name}, {hidden} {_RELAXED}, {align}")
+
+
 def _is_old(node: tree.Atomic, operand: tree.Expr) -> bool:
     return isinstance(operand, tree.Name) and operand.variable is node.old
 
@@ -79,7 +86,7 @@ def _instruction(frame: Frame, node: tree.Atomic, pointer: Value, used: bool) ->
     """Does the operation, if it is one instruction."""
     out, name, align = frame.out, ir.type_of(node.type), f"align {node.type.size}"
     if _is_old(node, node.new):
-        return out.value(name, f"load atomic {name}, {pointer} {_RELAXED}, {align}")
+        return _load(frame, name, pointer, align)
     if _is_fixed(node, node.new) and not used:
         new = expressions.value(frame, node.new)
         return out.value("void", f"store atomic {new}, {pointer} {_RELAXED}, {align}")
@@ -143,7 +150,7 @@ def _swap_loop(frame: Frame, node: tree.Atomic, pointer: Value) -> None:
     out, old = frame.out, frame.addresses[node.old]
     bits, align = f"i{8 * (node.type.size or 0)}", f"align {node.type.size}"
     attempt, swap, done = (out.fresh(stem) for stem in ("attempt", "swap", "swapped"))
-    out.do(f"store {out.value(bits, f'load atomic {bits}, {pointer} {_RELAXED}, {align}')}, {old}")
+    out.do(f"store {_load(frame, bits, pointer, align)}, {old}")
     out.start(attempt)
     scratch = frame.temporary(node.type)
     out.do(f"store {expressions.value(frame, node.new)}, {scratch}")

@@ -7,6 +7,8 @@ import os
 from omp2ptx.codegen.ir import quote
 from omp2ptx.frontend.source import Location
 
+_MOST_COPIES = 256  # of a loop's body; the time to compile them grows with their square
+
 
 class Metadata:
     def __init__(self, path: str, folder: str | None) -> None:
@@ -41,6 +43,7 @@ class Metadata:
         return self._suffixes[key]
 
     def loop(self, unroll: int) -> str:
+        unroll = min(unroll, _MOST_COPIES)
         hints = {0: 'enable"', 1: 'disable"'}
         hint = self.node('!{!"llvm.loop.unroll.' + hints.get(unroll, f'count", i32 {unroll}') + "}")
         return self.node(f"distinct !{{!{len(self._nodes)}, {hint}}}")

@@ -17,6 +17,7 @@ from omp2ptx.frontend.lexer import Lexer, Token, split_at
 from omp2ptx.frontend.source import Location
 
 UNROLL_PRAGMA = "pragma unroll"
+LOOP_TRANSFORMATIONS = ("tile", "reverse", "interchange")
 
 
 class Applies(Enum):

@@ -16,13 +16,14 @@ from omp2ptx.frontend import (
     clauses,
     declarations,
     file_directives,
+    limits,
     selectors,
     statements,
     syntax,
     tree,
 )
 from omp2ptx.frontend.clause_table import TILE_PRAGMA
-from omp2ptx.frontend.directives import Applies, Directive
+from omp2ptx.frontend.directives import LOOP_TRANSFORMATIONS, Applies, Directive
 from omp2ptx.frontend.scope import Checker, Scope
 from omp2ptx.frontend.source import Location
 from omp2ptx.frontend.syntax import Node
@@ -30,7 +31,6 @@ from omp2ptx.frontend.unit import Unit
 
 REGIONS = ("target", TILE_PRAGMA)
 DATA_DIRECTIVES = ("target data", "target enter data", "target exit data", "target update")
-LOOP_TRANSFORMATIONS = ("tile", "reverse", "interchange")
 
 
 @dataclass(eq=False)
@@ -71,8 +71,9 @@ def find_directives(unit: Unit) -> list[HostDirective]:
             continue
         for node in unit.parse(chunk):
             checker = Checker(unit, True, node.decl.name, scopes=[Scope()])
-            declarations.declare_parameters(checker, node)
-            _visit(checker, node.body, found)
+            with limits.bounded_stack(node.coord):
+                declarations.declare_parameters(checker, node)
+                _visit(checker, node.body, found)
     return found
 
 
@@ -118,6 +119,12 @@ def _visit(checker: Checker, node: Node, found: list[HostDirective]) -> None:
             _visit(checker, node.name, found)
         case c_ast.NamedInitializer():
             _visit(checker, node.expr, found)
+        case c_ast.BinaryOp():  # a long sum is deep, and the host compiler may take any
+            operands = []
+            while isinstance(node, c_ast.BinaryOp):
+                operands.append(node.right)
+                node = node.left
+            _visit(checker, [node, *reversed(operands)], found)
         case _ if node is not None:
             _visit(checker, list(node), found)
 
@@ -128,8 +135,9 @@ def _directive(
     result = HostDirective(node, directive, checker.function, checker.constructs)
     leaves = directive.leaves if directive and directive.applies_to is not Applies.NOTHING else ()
     if directive and directive.name.endswith("metadirective"):
-        for choice in selectors.choose_directives(checker, directive):
-            result.choices.append((choice, _directive(checker, node, choice.directive)))
+        choices = selectors.choose_directives(checker, directive)
+        with checker.copying(len(choices), directive.at):
+            result.choices = [(each, _directive(checker, node, each.directive)) for each in choices]
         return result
     if directive:
         _check(checker, result, directive)

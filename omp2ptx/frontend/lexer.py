@@ -13,7 +13,8 @@ from functools import cache
 
 from pycparser import c_lexer
 
-from omp2ptx.frontend.source import Source
+from omp2ptx.frontend import limits
+from omp2ptx.frontend.source import Location, Source
 
 STRING = r'"(?:[^"\\\n]|\\.)*"'
 CHARACTER = r"'(?:[^'\\\n]|\\.)+'"
@@ -100,7 +101,8 @@ class Lexer(c_lexer.CLexer):
         return result
 
     def _scan(self, start: int, end: int) -> Iterator[Token]:
-        kinds = self.kinds
+        kinds, depth = self.kinds, 0
+        limits.DECLARATION.require(end - start, Location(self.source, start))
         for match in TOKEN.finditer(self.source.text, start, end):
             value, group = match[0], match.lastgroup or ""
             if group == "line":
@@ -110,7 +112,10 @@ class Lexer(c_lexer.CLexer):
             kind = kinds.get(value, group)
             if group == "ID" and "\\" in value:
                 value = decode_identifier(value)
-            yield Token(kind, _RESPELLINGS.get(value, value), 0, 0, "", match.start(), match.end())
+            value = _RESPELLINGS.get(value, value)
+            if (depth := depth + NESTING.get(value, 0)) > limits.BRACKETS.most:
+                raise limits.BRACKETS.error(Location(self.source, match.start()))
+            yield Token(kind, value, 0, 0, "", match.start(), match.end())
 
 
 def decode_identifier(name: str) -> str:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable
 from typing import Any, NoReturn
 
 from pycparser import c_ast, c_parser
 
 from omp2ptx.diagnostics import CompileError
-from omp2ptx.frontend import syntax
-from omp2ptx.frontend.directives import Applies, read_pragma
+from omp2ptx.frontend import limits, syntax
+from omp2ptx.frontend.directives import LOOP_TRANSFORMATIONS, Applies, read_pragma
 from omp2ptx.frontend.lexer import NESTING, Lexer, Token, split_at
 from omp2ptx.frontend.source import Location
 from omp2ptx.frontend.syntax import Node
@@ -45,6 +46,7 @@ class Parser(c_parser.CParser):
         self.spans = spans
         self.claimed: set[int] = set()
         self.in_typedef = False
+        self.depths: Counter[limits.Limit] = Counter()
         self._tokens = c_parser._TokenStream(lambda: None)
         self._tokens._buffer = [*tokens, None, None, None]  # a rule looks three tokens ahead
 
@@ -68,11 +70,10 @@ class Parser(c_parser.CParser):
 
     def _whole(self, rule: Callable[[], Node]) -> Node:
         try:
-            node = rule()
+            with limits.bounded_stack(self._here()):
+                node = rule()
         except c_parser.ParseError:
             self._parse_error("invalid declaration", None)
-        except RecursionError:
-            raise CompileError("this is nested too deeply", self._here()) from None
         if self._peek() is not None:
             self._parse_error("unexpected text", None)
         return node
@@ -113,11 +114,21 @@ class Parser(c_parser.CParser):
         self.spans[node] = start, self._token(self._mark() - 1).end
         return node
 
+    def _within(self, limit: limits.Limit, rule: Callable[[], Node]) -> Node:
+        limit.require(self.depths[limit] + 1, self._here())
+        self.depths[limit] += 1
+        try:
+            return rule()
+        finally:
+            self.depths[limit] -= 1
+
     def _tolerantly(self, rule: Callable[[], Node], whole_statement: bool) -> Node:
         """Applies a rule, or skips what it cannot read unless a directive is in there."""
         mark, scopes = self._mark(), len(self._scope_stack)
         try:
             return rule()
+        except limits.LimitError:
+            raise
         except CompileError as error:
             self._reset(mark)
             del self._scope_stack[scopes:]
@@ -201,6 +212,10 @@ class Parser(c_parser.CParser):
             attributes.append(syntax.Attribute(self._tok_coord(label), "asm", [name]))
         attributes += self._claim(first, self._mark())
         return declarator
+
+    def _type_modify_decl(self, decl: Any, modifier: Any) -> Any:
+        limits.DECLARATORS.require(len(_parts(decl)) + len(_parts(modifier)) - 2, self._here())
+        return super()._type_modify_decl(decl, modifier)
 
     def _parse_struct_declarator(self) -> Any:
         info = super()._parse_struct_declarator()
@@ -302,7 +317,9 @@ class Parser(c_parser.CParser):
     def _parse_statement(self) -> Node:
         kind, coord = self._peek_type(), self._here()
         if kind == "PPPRAGMA":
-            return self._parse_directive_statement()
+            return self._within(limits.DIRECTIVES, self._parse_directive_statement)
+        if kind in ("FOR", "WHILE", "DO"):
+            return self._within(limits.LOOPS, super()._parse_statement)
         if kind == "TYPEID" and self._peek_type(2) == "COLON":
             return self._parse_labeled_statement()
         if kind == "GOTO" and self._peek_type(2) == "TYPEID":
@@ -327,6 +344,9 @@ class Parser(c_parser.CParser):
                 message = f"expected a statement after '{directive.spelling}'"
                 raise CompileError(message, directive.at)
             body = self._parse_pragmacomp_or_statement()
+        if directive.name in LOOP_TRANSFORMATIONS and isinstance(body, syntax.DirectiveStatement):
+            message = "a transformation of another directive is not supported"
+            raise CompileError(message, directive.at)
         end = self._token(self._mark() - 1).end
         return syntax.DirectiveStatement(
             directive.at, directive, body, pragma.offset, pragma.end, end
@@ -404,6 +424,9 @@ class Parser(c_parser.CParser):
         return super()._parse_unary_expression()
 
     def _parse_primary_expression(self) -> Node:
+        if self._peek_type() == "LPAREN" and self._peek_type(2) == "LBRACE":
+            block: Node = super()._parse_primary_expression()
+            return c_ast.ExprList([block], block.coord)  # or, as a statement, it would be a block
         if self._token(self._mark()).value not in _BUILTINS_OF_TYPES:
             return super()._parse_primary_expression()
         name: Node = self._parse_identifier()
@@ -428,7 +451,12 @@ class Parser(c_parser.CParser):
         return c_ast.Constant("string", pieces, self._tok_coord(first))
 
 
-def _innermost(node: Node) -> Node:
-    while isinstance(node, _DECLARATORS):
-        node = node.type
-    return node
+def _parts(declarator: Node) -> list[Node]:
+    parts = [declarator]
+    while isinstance(parts[-1], _DECLARATORS):
+        parts.append(parts[-1].type)
+    return parts
+
+
+def _innermost(declarator: Node) -> Node:
+    return _parts(declarator)[-1]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeVar
 
 from omp2ptx.diagnostics import CompileError, note
-from omp2ptx.frontend import tree, types
+from omp2ptx.frontend import limits, tree, types
 from omp2ptx.frontend.directives import Directive
 from omp2ptx.frontend.lexer import Token
 from omp2ptx.frontend.parser import Parser
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from omp2ptx.frontend.unit import Unit
 
 Result = TypeVar("Result")
-_DEEPEST = 2000
 
 # A type is a typedef's, and a constant an enumerator's. An error marks a name whose declaration
 # could not be read; it is raised if the name is used.
@@ -49,6 +48,7 @@ class Checker:
     bounds: list[tree.Stmt] = field(default_factory=list)  # array lengths yet to be computed
     in_prototype: bool = False
     depth: int = 0  # of the statements and expressions around this point
+    copies: int = 1  # of this point, since each choice of a metadirective has its own
     watched: dict[tree.Variable, dict[int, tree.Variable]] = field(default_factory=dict)
 
     @property
@@ -66,11 +66,18 @@ class Checker:
             self.scopes.pop()
             self.constructs = outer
 
+    @contextmanager
+    def copying(self, count: int, at: Location) -> Iterator[None]:
+        limits.COPIES.require(self.copies * count, at)
+        self.copies *= count
+        try:
+            yield
+        finally:
+            self.copies //= count
+
     def descend(self, rule: Callable[[Checker, Node], Result], node: Node) -> Result:
         """Applies a rule, within a depth that every later pass has the stack for."""
-        if self.depth >= _DEEPEST:
-            message = f"this is nested too deeply: the limit is {_DEEPEST} operators and statements"
-            raise CompileError(message, node.coord)
+        limits.DEPTH.require(self.depth + 1, node.coord)
         self.depth += 1
         try:
             return rule(self, node)

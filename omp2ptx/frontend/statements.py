@@ -98,12 +98,13 @@ def _metadirective(checker: Checker, directive: Directive, body: Node | None) ->
         return tree.Block(alone + ([] if body is None else [check(checker, body)]))
 
     *conditional, last = selectors.choose_directives(checker, directive)
-    result = apply(last.directive)
-    for choice in reversed(conditional):
-        test: operators.Operand = 1
-        for tokens in choice.conditions:
-            test = operators.binary("&&", test, expressions.from_tokens(checker, tokens))
-        result = tree.If(operators.value(test), apply(choice.directive), result)
+    with checker.copying(len(conditional) + 1, directive.at):
+        result = apply(last.directive)
+        for choice in reversed(conditional):
+            test: operators.Operand = 1
+            for tokens in choice.conditions:
+                test = operators.binary("&&", test, expressions.from_tokens(checker, tokens))
+            result = tree.If(operators.value(test), apply(choice.directive), result)
     return result
 
 

@@ -13,6 +13,7 @@ from omp2ptx.frontend import (
     clauses,
     declarations,
     file_directives,
+    limits,
     statements,
     toplevel,
     tree,
@@ -22,7 +23,7 @@ from omp2ptx.frontend.declarators import attribute
 from omp2ptx.frontend.lexer import Lexer, Token
 from omp2ptx.frontend.parser import Parser
 from omp2ptx.frontend.scope import Checker, Scope, Symbol
-from omp2ptx.frontend.source import Source
+from omp2ptx.frontend.source import Location, Source
 from omp2ptx.frontend.syntax import Node
 from omp2ptx.frontend.toplevel import Chunk
 from omp2ptx.settings import Settings
@@ -40,6 +41,9 @@ class Unit:
         library: Unit | None = None,
         is_library: bool = False,
     ) -> None:
+        limits.FILE.require(
+            len(source.text), Location(source, min(len(source.text), limits.FILE.most))
+        )
         self.source = source
         self.settings = settings
         self.library = library

@@ -84,7 +84,10 @@ class _Tables:
             if target:
                 self.relocations.append([numbers[variable], offset, numbers[target]])
             else:
-                addend += self.translation.function_address(symbol)
+                try:
+                    addend += self.translation.function_address(symbol)
+                except PtxError as error:
+                    raise PtxError(error.message, variable.line) from None
             data[offset : offset + 8] = struct.pack("<Q", addend % (1 << 64))
         return data
 

@@ -85,7 +85,7 @@ class _Parser:
             else:
                 self._module_directive(word)
         if not self.module.capability:
-            raise PtxError("there is no .target directive")
+            raise PtxError("there is no .target directive", 1)
         self._read_comments()
         return self.module
 

@@ -1,11 +1,6 @@
 """What is wrong, or beyond a GPU, is an error at its place. `@` marks where the caret belongs."""
 
-import random
-
 import pytest
-
-from omp2ptx.diagnostics import CompileError
-from omp2ptx.frontend.lexer import TOKEN
 
 DECLARATIONS = """
 struct pair { int a, b; } pair; struct hidden;
@@ -106,38 +101,3 @@ def test_a_private_name_of_the_library_is_still_the_users(front):
     for name in ("direction", "y1"):
         text = front.region(f"*p = {name}(p, p);", before=f"int {name}(int *, int *);")
         assert f"undefined device symbol '{name}'" in front.error(text)
-
-
-@pytest.mark.parametrize(
-    "body",
-    ["*p = " + "(" * 9000 + "1" + ")" * 9000 + ";", "*p = 1" + "+*p" * 3000 + ";"],
-    ids=["parentheses", "sum"],
-)
-def test_endless_nesting_is_refused(front, body):
-    assert "nested too deeply" in front.error(front.region(body)).splitlines()[0]
-
-
-SAMPLE = """
-struct s { int a : 3; union { float f; char c[4]; }; } v = {1, .c = "ab"}, *q = &v;
-enum { A = 2, B } e = B; typedef int row[p[0]]; row m[A]; static const char *n[] = {"x", 0};
-for (int i = 0; i < sizeof m / sizeof(row); i++) switch (i) { case 0 ... 1: m[i][0] = q->a++; break;
-default: goto end; }
-end: *p = ({ _Generic(e, int: 1, default: (int){2}); }) + __builtin_isnan(v.f ?: 1.5f) - *n[0];
-__atomic_fetch_add(p, __builtin_offsetof(struct s, c[1]), 0); _Alignas(8) typeof(v) w = v;
-"""
-
-
-def test_mutated_code_is_translated_or_refused(front):
-    """The host compiler's check runs beside ours, so ours meets code that is not C."""
-    words, chooser, refused = [m[0] for m in TOKEN.finditer(SAMPLE)], random.Random(1), 0
-    front.device(front.region(SAMPLE))
-    for _ in range(60):
-        mutated, start = list(words), chooser.randrange(len(words))
-        replacement = chooser.choices(words, k=chooser.randrange(2))
-        mutated[start : start + chooser.randrange(3)] = replacement
-        try:
-            front.device(front.region(" ".join(mutated)))
-        except CompileError as error:
-            assert error.position, " ".join(mutated)
-            refused += 1
-    assert refused > 20

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from omp2ptx.diagnostics import CompileError
-from omp2ptx.frontend import host, syntax, tree
-from omp2ptx.frontend.directives import UNROLL_PRAGMA, Applies, Directive
+from omp2ptx.frontend import host, tree
+from omp2ptx.frontend.directives import LOOP_TRANSFORMATIONS, UNROLL_PRAGMA, Applies, Directive
 from omp2ptx.frontend.host import HostDirective
 from omp2ptx.frontend.lexer import split_at
 from omp2ptx.frontend.printer import Printer, quote
@@ -162,8 +162,6 @@ def _scope(out: splice.Splicer, node: HostDirective, directive: Directive) -> st
 
 def _transformed(out: splice.Splicer, node: HostDirective, directive: Directive) -> str:
     assert node.construct
-    if isinstance(node.statement.body, syntax.DirectiveStatement):
-        raise CompileError("a transformation of another directive is not supported", directive.at)
 
     def body(text: tree.HostText) -> str:
         return f"{out.marker(text.start)}{out.range(text.start, text.end, node.children)}\n"
@@ -234,7 +232,7 @@ def _dispatch(out: splice.Splicer, node: HostDirective, directive: Directive) ->
 _RULES: dict[str, Callable[[splice.Splicer, HostDirective, Directive], str]] = {
     **dict.fromkeys(("target enter data", "target exit data", "target update"), _stand_alone),
     **dict.fromkeys(("task", "taskwait"), _task),
-    **dict.fromkeys(host.LOOP_TRANSFORMATIONS, _transformed),
+    **dict.fromkeys(LOOP_TRANSFORMATIONS, _transformed),
     "target data": _data,
     "scope": _scope,
     "error": _error,

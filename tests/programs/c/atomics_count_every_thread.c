@@ -74,6 +74,13 @@ int main(void)
     CHECK(t.bytes[0] == 134 && t.bytes[2] == 132 && t.narrow[0] == 0 && t.narrow[1] == 3 * N);
     CHECK(t.bits == 0xfffff && halves.low == N && halves.high == -N && t.cells[N - 1] == 1);
     CHECK(t.largest == N - 1 && t.guarded == N);
+    static const short fixed[] = {3, 5, 7};
+    int only_read[] = {10, 20, 30}, seen[3];
+#pragma omp target teams distribute parallel for map(to : only_read) map(from : seen)
+    for (int i = 0; i < 3; i++)
+        seen[i] = __atomic_load_n(&only_read[i], __ATOMIC_RELAXED) +
+                  __atomic_load_n(&fixed[i], __ATOMIC_RELAXED);
+    CHECK(seen[0] == 13 && seen[1] == 25 && seen[2] == 37);
 #pragma omp target
     {
         static int word;

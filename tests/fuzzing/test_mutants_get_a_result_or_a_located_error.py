@@ -1,0 +1,14 @@
+"""A short run of `mutants.py`, for each parser."""
+
+import pytest
+
+from tests.fuzzing import mutants
+
+
+@pytest.mark.parametrize(
+    ("make", "count"), [(mutants.c, 25), (mutants.directives, 25), (mutants.ptx, 500)]
+)
+def test_no_mutant_crashes_or_hangs(make, count):
+    outcomes = {seed: mutants.outcome(make, seed) for seed in range(count)}
+    assert {seed: text for seed, text in outcomes.items() if " " in text} == {}
+    assert set(outcomes.values()) == {"translated", "refused"}
