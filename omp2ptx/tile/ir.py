@@ -242,12 +242,23 @@ class AwaitCopies:
 
 
 @dataclass(frozen=True)
+class Recipe:
+    """How a kernel of its own computes a view's elements, from an index for each dimension."""
+
+    value: tree.Expr
+    indices: tuple[tree.Variable, ...]
+    firsts: tuple[tree.Expr, ...]
+    turned: bool  # what it reads lies side by side along the second dimension
+    parameters: tuple[tree.Variable, tree.Variable]  # where the rows go, and how far apart
+
+
+@dataclass(frozen=True)
 class View:
     """Elements of an array, as the launch describes them: in place, or packed. The first dimension
     lies side by side in what the kernel sees. The offset and the strides are in bytes."""
 
     name: str
-    array: tree.Variable
+    array: tree.Variable | None
     type: types.Type
     offset: tree.Expr
     counts: tuple[tree.Expr, ...]
@@ -255,6 +266,7 @@ class View:
     parameters: tuple[tree.Variable, ...]  # a tensor map; or an address and the later strides
     box_rows: int  # that the copy engine moves at once; 0 if it is not used
     written: bool = False
+    recipe: Recipe | None = None  # instead of an array
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from omp2ptx.tile import barriers, edges, listing, lowering, staging, targets, v
 from omp2ptx.tile.ir import Program
 from omp2ptx.tile.parallelism import Fact
 from omp2ptx.tile.subject import Schedule, Subject
-from omp2ptx.tile.tensor import launching, pipelines
+from omp2ptx.tile.tensor import launching, packing, pipelines
 from omp2ptx.tile.tensor import lowering as tensor_lowering
 
 _PASSES = (staging.stage, edges.split_edges, barriers.place_barriers)
@@ -44,9 +44,16 @@ def schedule(
     products = [program.machinery for program in programs if program.machinery]
     lower = tensor_lowering.lower if products else lowering.lower
     bodies = [_with_own_variables(subject, lower(code, program)) for program in programs]
-    viewed = [tree.Evaluate(operators.address_of(v.array)) for p in products[:1] for v in p.views]
-    added = [tree.Declare(each) for program in programs for each in _added_parameters(program)]
-    whole = tree.Block([*added, *viewed, *bodies])
+    views = products[0].views if products else ()
+    recipes = {
+        v.recipe: _with_own_variables(subject, packing.computing(code, v))
+        for v in views
+        if v.recipe
+    }
+    viewed = [tree.Evaluate(operators.address_of(view.array)) for view in views if view.array]
+    added = [each for program in programs for each in _added_parameters(program)]
+    added += [each for recipe in recipes for each in recipe.parameters]
+    whole = tree.Block([*map(tree.Declare, added), *viewed, *bodies, *recipes.values()])
     data = captures.DataPlan(code, targets.target_for(subject, whole))
     data.keep_only(set(free_variables(whole)))
     passed = list(data.captures.values())
@@ -55,16 +62,13 @@ def schedule(
     arrays = {array.variable for array in subject.nest.arrays}
     apart = Fact.DISJOINT in facts
 
-    launch = Launch(trips=_trips(programs[0]))
-    for program, body in zip(programs, bodies, strict=True):
-        symbol = code.symbols.fresh(
-            f"{subject.function}_l{at.line if at else 0}_{name.split()[0]}", "_"
-        )
-        kernel = code.kernels[symbol] = Routine(
+    def add_kernel(kind: str, body: tree.Stmt, added: list[tree.Variable], threads: int) -> str:
+        symbol = code.symbols.fresh(f"{subject.function}_l{at.line if at else 0}_{kind}", "_")
+        code.kernels[symbol] = Routine(
             subject.function,
             f"the tile nest in '{subject.function}'",
             at,
-            [*parameters.values(), *_added_parameters(program)],
+            [*parameters.values(), *added],
             captures.bind_parameters(parameters, body),
             is_kernel=True,
             unaliased=frozenset(
@@ -72,12 +76,21 @@ def schedule(
                 for capture, parameter in parameters.items()
                 if apart and capture.variable in arrays and parameter.type == types.VOID_POINTER
             ),
-            max_threads=program.threads,
-            resident_blocks=program.resident_blocks,
-            cluster=program.machinery.shape.cluster if program.machinery else 1,
-            tensor_maps=_tensor_maps(program),
+            max_threads=threads,
             families=families,
         )
+        return symbol
+
+    makers = []
+    for recipe, body in recipes.items():
+        symbol = add_kernel("factor", body, [*recipe.parameters], packing.THREADS)
+        makers.append(Variant(symbol, code.kernels[symbol], Shape.TILES, packing.THREADS))
+    launch = Launch(trips=_trips(programs[0]))
+    for program, body in zip(programs, bodies, strict=True):
+        symbol = add_kernel(name.split()[0], body, _added_parameters(program), program.threads)
+        kernel = code.kernels[symbol]
+        kernel.resident_blocks, kernel.tensor_maps = program.resident_blocks, _tensor_maps(program)
+        kernel.cluster = program.machinery.shape.cluster if program.machinery else 1
         sizes = (*(axis.size for axis in reversed(program.grid[-2:])), 1, 1, 1)[:3]
         launch.variants.append(
             Variant(
@@ -95,7 +108,7 @@ def schedule(
     needs = (test for each in programs for test in (*_grid_fits(subject, each), *each.conditions))
     text = "\n".join(map(listing.text_of, programs))
     result = Schedule(name, region, facts, [*worthwhile, *needs], text=text, families=families)
-    result.product = launching.describe(code, region, products) if products else None
+    result.product = launching.describe(code, region, products, makers) if products else None
     return result
 
 

@@ -67,6 +67,8 @@ def text_of(program: Program) -> str:
     for factor in factors:
         place = "".join(f"[{_show(each)}]" for each in reversed(factor.place))
         lines.append(f"  factor @{factor.buffer.name} from {factor.view.name}{place}")
+        if recipe := factor.view.recipe:
+            lines.append(f"    computed beforehand as {_show(recipe.value)}")
     for buffer in (*(factor.buffer for factor in factors), *program.buffers):
         shape = _shape(buffer.dimensions)
         where = f"shared, {buffer.stages} x {buffer.shared_bytes // buffer.stages} bytes"

@@ -179,9 +179,8 @@ class _Selector:
             if self.options.in_order:
                 raise UnsuitedError("sums must keep their order")
             sums = recognition.recognize(subject, found, self.options.tf32)
-            left, right = map(recognition.operand_type, (sums.left, sums.right))
             for family, users in served_by(subject.code.unit.settings.architectures).items():
-                if not (cores := cores_for(family, left, right)):
+                if not (cores := cores_for(family, *sums.operand_types)):
                     continue
                 menu = shapes.menu(cores, finishing.work_of(subject, sums))
                 fitting = (shapes.fitted(cores, tile) for tile in self._tiles(keys, menu))
@@ -190,6 +189,8 @@ class _Selector:
                     program = kernels.optimized(building.build(subject, sums, shape))
                     programs[self._label(keys, shape.sizes, program)] = program
                 purpose = f"by {cores.issuer.value}, copying through {cores.copier.value}"
+                computed = (f"'{each.text}'" for each in (sums.left, sums.right) if not each.plain)
+                purpose += "".join(f", with {text} computed beforehand" for text in computed)
                 self._add("tensor cores", purpose, programs, _TILED, self._wide(keys), users)
                 served |= users
         except UnsuitedError as why:

@@ -169,12 +169,17 @@ struct omp2ptx_tuning {
 };
 
 enum { OMP2PTX_MAX_RANK = 5, OMP2PTX_MAX_VIEWS = 4 };
-enum { OMP2PTX_VIEW_WRITTEN = 1, OMP2PTX_VIEW_TF32 = 2 /* rounded as it is copied */ };
+enum {
+    OMP2PTX_VIEW_WRITTEN = 1,
+    OMP2PTX_VIEW_TF32 = 2,    /* rounded as it is copied */
+    OMP2PTX_VIEW_COMPUTED = 4 /* by its packer, from the arguments, an address and a pitch */
+};
 
 /* Elements of what a pointer argument points to. Kernels move them in rows of 128 bytes along the
  * first dimension; where the strides do not allow that, one that is read is packed first. */
 struct omp2ptx_view {
     const char *name;
+    struct omp2ptx_variant *packer;
     unsigned argument, flags, element_size, rank;
     long offset; /* in bytes, as the strides are */
     long counts[OMP2PTX_MAX_RANK], strides[OMP2PTX_MAX_RANK];
@@ -195,7 +200,6 @@ struct omp2ptx_product_shape {
  * scratch memory. */
 struct omp2ptx_product {
     const struct omp2ptx_product_shape *shapes; /* for each variant */
-    struct omp2ptx_variant *packer;
     long steps; /* of each tile */
     unsigned takes_maps, view_count;
     struct omp2ptx_view views[OMP2PTX_MAX_VIEWS];

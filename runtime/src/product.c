@@ -69,22 +69,31 @@ static void pack(struct stream *stream, const struct request *request, struct om
         if (__builtin_mul_overflow(bytes, view->counts[d], &bytes) || bytes >= (size_t)stride_limit)
             fail("'%s' is too large to copy into a form that tensor cores can read", view->name);
     }
-    CUdeviceptr from = address_of(stream, view);
     CUdeviceptr to = stream_temporary(stream, bytes, "a packed operand");
     packed.argument = PACKED;
     packed.offset = (long)to;
 
     long *counts = view->counts, *strides = view->strides;
-    void *parameters[] = {&to,         &packed.strides[1], &from,       &counts[0],
-                          &counts[1],  &counts[2],         &counts[3],  &strides[0],
-                          &strides[1], &strides[2],        &strides[3], &strides[4]};
     size_t squares = parts((size_t)counts[0], PACK_SIDE) * parts((size_t)counts[1], PACK_SIDE);
-    struct omp2ptx_variant *packer = request->launch->product->packer;
-    struct request own = {.variant = packer,
-                          .kernel = registry_kernel(stream, request->caller->binary, packer)};
+    struct request own = {.variant = view->packer,
+                          .kernel = registry_kernel(stream, request->caller->binary, view->packer)};
     struct plan plan = {.grid = {(unsigned)(squares * counts[2] * counts[3] * counts[4]), 1, 1},
-                        .block = {packer->threads, 1, 1}};
-    launch_kernel(stream, &own, &plan, parameters, false);
+                        .block = {view->packer->threads, 1, 1}};
+    if (view->flags & OMP2PTX_VIEW_COMPUTED) {
+        unsigned count = request->launch->argument_count;
+        void *parameters[count + 2];
+        for (unsigned i = 0; i < count; i++)
+            parameters[i] = ((void **)stream->parameter_addresses.items)[i];
+        parameters[count] = &to;
+        parameters[count + 1] = &packed.strides[1];
+        launch_kernel(stream, &own, &plan, parameters, false);
+    } else {
+        CUdeviceptr from = address_of(stream, view);
+        void *parameters[] = {&to,         &packed.strides[1], &from,       &counts[0],
+                              &counts[1],  &counts[2],         &counts[3],  &strides[0],
+                              &strides[1], &strides[2],        &strides[3], &strides[4]};
+        launch_kernel(stream, &own, &plan, parameters, false);
+    }
     *view = packed;
 }
 
@@ -99,7 +108,8 @@ struct omp2ptx_product product_pack(struct stream *stream, const struct request 
                 view->strides[d] = (long)round_up(
                     (size_t)view->counts[0] * view->element_size, VECTOR_BYTES);
         }
-        if (!(view->flags & OMP2PTX_VIEW_WRITTEN) && !moves_in_vectors(stream, view))
+        if (view->flags & OMP2PTX_VIEW_COMPUTED ||
+            !(view->flags & OMP2PTX_VIEW_WRITTEN || moves_in_vectors(stream, view)))
             pack(stream, request, view);
     }
     return product;

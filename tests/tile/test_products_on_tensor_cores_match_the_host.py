@@ -29,9 +29,16 @@ TF32 = ("float", "float", "float", ("float", "double"))
 DOUBLE = ("double", "double", "double", ("double", "float"))
 BYTES = ("int8_t", "int8_t", "int", ("int", "int8_t"))
 MIXED_BYTES = ("uint8_t", "int8_t", "int", ("int", "short"))
+WEIGHTS = ("_Float16", "int8_t", "float", ("_Float16", "float"))
+WIDENED = ("float", "short", "double", ("double", "float"))
+
+# Each program has a product of each group.
 TYPES = {
-    "sm_75": (HALF, HALF, BYTES, MIXED_BYTES),
-    **dict.fromkeys(("sm_80", "sm_90a", "sm_100a"), (HALF, BFLOAT, TF32, DOUBLE, MIXED_BYTES)),
+    "sm_75": ((HALF, WEIGHTS), (BYTES, MIXED_BYTES)),
+    **dict.fromkeys(
+        ("sm_80", "sm_90a", "sm_100a"),
+        ((HALF, HALF, BFLOAT, WEIGHTS), (TF32, BYTES, MIXED_BYTES), (DOUBLE, DOUBLE, WIDENED)),
+    ),
 }
 
 
@@ -81,6 +88,8 @@ def function(draw: random.Random, name: str, kinds: tuple) -> str:
             loop[counter] = ""
             declarations.append(f"enum {{ {counter} }};")
     a, b, c = elements.values()
+    a = draw.choice([a, a, a, f"({left})({a} + shift - i % 2)", f"({left})fmax({a}, bias[i])"])
+    b = draw.choice([b, b, b, f"({right})({b} * bias[k])"])
     term = " * ".join(draw.sample([f"({sum_}){a}", b], 2))
     if in_place:
         order = " ".join(loop[counter] for counter in draw.choice(["ijtk", "itkj", "tkji"]))
@@ -89,7 +98,12 @@ def function(draw: random.Random, name: str, kinds: tuple) -> str:
         start = draw.choice(["0", "bias[j]", "bias[i] + 1"])
         step = draw.choice([f"sum += {term};", f"{{ {sum_} p = {term}; sum = p + sum; }}"])
         ending = draw.choice(
-            [f"{c} = sum;", f"{c} = 2 * sum - {c};", f"if (i != j) {c} = sum > 0 ? sum : j;"]
+            [
+                f"{c} = sum;",
+                f"{c} = 2 * sum - {c};",
+                f"if (i != j) {c} = sum > 0 ? sum : j;",
+                f"{c} = (sum + {c}) / (bias[j] + 5);",
+            ]
         )
         inner = f"{sum_} sum = {start}; {loop['t']} {loop['k']} {step} {ending}"
         nest = f"{loop['s']} {loop['i']} {loop['j']} {{ {inner} }}"
@@ -97,7 +111,7 @@ def function(draw: random.Random, name: str, kinds: tuple) -> str:
     return f"""static void {name}(int m, int n, int depth, int gap, int shift)
 {{
     {" ".join(declarations)}
-    ARRAY({sum_}, bias, m + n, 0)
+    ARRAY({sum_}, bias, m + n + depth, 0)
     COMPARE({clauses}, {nest});
 }}
 """
@@ -115,7 +129,8 @@ def calls(draw: random.Random, name: str) -> list[str]:
 
 def program(architecture: str, seed: int) -> tuple[str, int]:
     draw = random.Random(f"{architecture} {seed}")
-    kinds = [HALF if kind is BFLOAT and not has_bfloat() else kind for kind in TYPES[architecture]]
+    kinds = [draw.choice(group) for group in TYPES[architecture]]
+    kinds = [HALF if kind is BFLOAT and not has_bfloat() else kind for kind in kinds]
     functions = [function(draw, f"product{n}", kind) for n, kind in enumerate(kinds)]
     made = [call for n in range(len(kinds)) for call in calls(draw, f"product{n}")]
     main = "\n".join(["int main(void)", "{", *made, "return finish();", "}", ""])
@@ -131,7 +146,7 @@ def test_random_products(cc, accelerator, architecture, seed):
         if present < number or (architecture.endswith("a") and present != number):
             pytest.skip(f"this GPU cannot run {architecture} code")
     source, count = program(architecture, seed)
-    flags = (f"-I{HELPERS}", "-Wno-tile-hint", f"--offload-arch={architecture}")
+    flags = (f"-I{HELPERS}", "-Wno-tile-hint", "-lm", f"--offload-arch={architecture}")
     simulator = {"OMP2PTX_SIM": f"check,arch=sm_{number}"}
     result = cc.verify(cc.build(source, *flags), accelerator, env=simulator)
     assert len(re.findall(r"launch on .*_tensor_", result.stderr)) == count, result.stderr[-4000:]

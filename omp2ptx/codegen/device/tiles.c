@@ -118,52 +118,83 @@ INLINE int __omp2ptx_is_last_split(unsigned *counters, unsigned counter, unsigne
 
 /* ---- Packing ---- */
 
-/* A block copies a square of a view to rows `pitch` bytes apart, and fills their last vectors with
- * zeros. It reads along whichever of the first two dimensions has the shorter stride. */
-#define PACK(size, type)                                                                          \
-    TEAM_SHARED __attribute__((aligned(16)))                                                      \
-    type __omp2ptx_square##size[PACK_SIDE][PACK_SIDE + TILE_VECTOR / size];                       \
-                                                                                                  \
-    INLINE void __omp2ptx_pack##size(char *to, long pitch, const char *from, long columns,        \
-                                     long rows, long count2, long count3, long stride0,           \
-                                     long stride1, long stride2, long stride3, long stride4)      \
-    {                                                                                             \
-        unsigned thread = __omp2ptx_thread_x(), rest = __omp2ptx_block_x();                       \
-        unsigned across = (columns - 1) / PACK_SIDE + 1, down = (rows - 1) / PACK_SIDE + 1;       \
-        long left = (long)(rest % across) * PACK_SIDE;                                            \
-        long top = (long)(rest / across % down) * PACK_SIDE;                                      \
-        rest = rest / across / down;                                                              \
-        to += (rest * rows + top) * pitch + left * size;                                          \
-        from += left * stride0 + top * stride1 + rest % (unsigned)count2 * stride2;               \
-        rest /= (unsigned)count2;                                                                 \
-        from += rest % (unsigned)count3 * stride3 + rest / (unsigned)count3 * stride4;            \
-        unsigned width = columns - left < PACK_SIDE ? columns - left : PACK_SIDE;                 \
-        unsigned height = rows - top < PACK_SIDE ? rows - top : PACK_SIDE;                        \
-                                                                                                  \
-        enum { AT_ONCE = PACK_THREADS / PACK_SIDE, OWN = PACK_SIDE / AT_ONCE };                   \
-        int turned = stride0 != size && stride1 == size;                                          \
-        unsigned near = thread % PACK_SIDE, far = thread / PACK_SIDE;                             \
-        unsigned far_end = near >= (turned ? height : width) ? 0 : turned ? width : height;       \
-        long far_stride = turned ? stride0 : stride1;                                             \
-        from += near * (turned ? stride1 : stride0) + far * far_stride;                           \
-        type own[OWN];                                                                            \
-        _Pragma("unroll") for (unsigned i = 0; i < OWN; i++)                                      \
-            own[i] = far + i * AT_ONCE < far_end                                                  \
-                         ? *(const type *)(from + i * AT_ONCE * far_stride) : 0;                  \
-        type *place = &__omp2ptx_square##size[turned ? near : far][turned ? far : near];          \
-        unsigned apart = AT_ONCE * (turned ? 1 : PACK_SIDE + TILE_VECTOR / size);                 \
-        _Pragma("unroll") for (unsigned i = 0; i < OWN; i++)                                      \
-            place[i * apart] = own[i];                                                            \
-        __omp2ptx_aligned_barrier(0);                                                             \
-                                                                                                  \
-        enum { VECTORS = PACK_SIDE * size / TILE_VECTOR };                                        \
-        unsigned column = thread % VECTORS * (TILE_VECTOR / size);                                \
-        _Pragma("unroll") for (unsigned i = 0; i < size; i++) {                                   \
-            unsigned row = thread / VECTORS + i * (PACK_THREADS / VECTORS);                       \
-            if (row < height && column < width)                                                   \
-                *(__omp2ptx_vector *)(to + row * pitch + column * size) =                         \
-                    *(__omp2ptx_vector *)&__omp2ptx_square##size[row][column];                    \
-        }                                                                                         \
+INLINE unsigned __omp2ptx_squares(long length)
+{
+    return (length - 1) / PACK_SIDE + 1;
+}
+
+/* Where the block's square starts in a view: in the first two dimensions, and in all others. */
+INLINE long __omp2ptx_square_left(long columns, long rows)
+{
+    return (long)(__omp2ptx_block_x() % __omp2ptx_squares(columns)) * PACK_SIDE;
+}
+
+INLINE long __omp2ptx_square_top(long columns, long rows)
+{
+    unsigned rest = __omp2ptx_block_x() / __omp2ptx_squares(columns);
+    return (long)(rest % __omp2ptx_squares(rows)) * PACK_SIDE;
+}
+
+INLINE unsigned __omp2ptx_square_plane(long columns, long rows)
+{
+    return __omp2ptx_block_x() / __omp2ptx_squares(columns) / __omp2ptx_squares(rows);
+}
+
+/* A block fills a square in shared memory, with zeros beyond the view, and writes it to rows
+ * `pitch` bytes apart. A copy reads along whichever of the first two dimensions is contiguous. */
+#define PACK(size, type)                                                                           \
+    TEAM_SHARED __attribute__((aligned(16)))                                                       \
+    type __omp2ptx_square##size[PACK_SIDE][PACK_SIDE + TILE_VECTOR / size];                        \
+                                                                                                   \
+    INLINE type *__omp2ptx_square_place##size(unsigned row, unsigned column)                       \
+    {                                                                                              \
+        return &__omp2ptx_square##size[row][column];                                               \
+    }                                                                                              \
+                                                                                                   \
+    INLINE void __omp2ptx_write_square##size(char *to, long pitch, long columns, long rows)        \
+    {                                                                                              \
+        enum { VECTORS = PACK_SIDE * size / TILE_VECTOR };                                         \
+        long left = __omp2ptx_square_left(columns, rows);                                          \
+        long top = __omp2ptx_square_top(columns, rows);                                            \
+        to += (__omp2ptx_square_plane(columns, rows) * rows + top) * pitch + left * size;          \
+        unsigned thread = __omp2ptx_thread_x(), column = thread % VECTORS * (TILE_VECTOR / size);  \
+        __omp2ptx_aligned_barrier(0);                                                              \
+        _Pragma("unroll") for (unsigned i = 0; i < size; i++) {                                    \
+            unsigned row = thread / VECTORS + i * (PACK_THREADS / VECTORS);                        \
+            if (row < rows - top && column < columns - left)                                       \
+                *(__omp2ptx_vector *)(to + row * pitch + column * size) =                          \
+                    *(__omp2ptx_vector *)&__omp2ptx_square##size[row][column];                     \
+        }                                                                                          \
+    }                                                                                              \
+                                                                                                   \
+    INLINE void __omp2ptx_pack##size(char *to, long pitch, const char *from, long columns,         \
+                                     long rows, long count2, long count3, long stride0,            \
+                                     long stride1, long stride2, long stride3, long stride4)       \
+    {                                                                                              \
+        unsigned thread = __omp2ptx_thread_x(), rest = __omp2ptx_square_plane(columns, rows);      \
+        long left = __omp2ptx_square_left(columns, rows);                                          \
+        long top = __omp2ptx_square_top(columns, rows);                                            \
+        from += left * stride0 + top * stride1 + rest % (unsigned)count2 * stride2;                \
+        rest /= (unsigned)count2;                                                                  \
+        from += rest % (unsigned)count3 * stride3 + rest / (unsigned)count3 * stride4;             \
+        unsigned width = columns - left < PACK_SIDE ? columns - left : PACK_SIDE;                  \
+        unsigned height = rows - top < PACK_SIDE ? rows - top : PACK_SIDE;                         \
+                                                                                                   \
+        enum { AT_ONCE = PACK_THREADS / PACK_SIDE, OWN = PACK_SIDE / AT_ONCE };                    \
+        int turned = stride0 != size && stride1 == size;                                           \
+        unsigned near = thread % PACK_SIDE, far = thread / PACK_SIDE;                              \
+        unsigned far_end = near >= (turned ? height : width) ? 0 : turned ? width : height;        \
+        long far_stride = turned ? stride0 : stride1;                                              \
+        from += near * (turned ? stride1 : stride0) + far * far_stride;                            \
+        type own[OWN];                                                                             \
+        _Pragma("unroll") for (unsigned i = 0; i < OWN; i++)                                       \
+            own[i] = far + i * AT_ONCE < far_end                                                   \
+                         ? *(const type *)(from + i * AT_ONCE * far_stride) : 0;                   \
+        type *place = &__omp2ptx_square##size[turned ? near : far][turned ? far : near];           \
+        unsigned apart = AT_ONCE * (turned ? 1 : PACK_SIDE + TILE_VECTOR / size);                  \
+        _Pragma("unroll") for (unsigned i = 0; i < OWN; i++)                                       \
+            place[i * apart] = own[i];                                                             \
+        __omp2ptx_write_square##size(to, pitch, columns, rows);                                    \
     }
 
 PACK(1, unsigned char)

@@ -15,10 +15,10 @@ from omp2ptx.frontend import tree, types
 from omp2ptx.frontend.operators import Operand, binary, convert
 from omp2ptx.tile import ir
 from omp2ptx.tile.ir import Dimension, Factor, Program
-from omp2ptx.tile.nest import Access
 from omp2ptx.tile.polynomials import Index
 from omp2ptx.tile.subject import Subject
 from omp2ptx.tile.tensor.finishing import Finishing, work_of
+from omp2ptx.tile.tensor.formulas import Formula
 from omp2ptx.tile.tensor.recognition import SumOfProducts
 from omp2ptx.tile.tensor.shapes import Shape
 from omp2ptx.tile.tensor.views import Views
@@ -98,15 +98,17 @@ class _Builder:
             rest, total = binary("/", rest, narrow), binary("*", total, count)
         return total
 
-    def _factor(self, access: Access, side: Index, extent: int, sharers: int) -> Factor:
+    def _factor(self, formula: Formula, side: Index, extent: int, sharers: int) -> Factor:
         cores, depth = self.shape.cores, self.found.contraction.depth
-        assert access.offset
-        transposed = cores.transposes and access.offset.factor(side).constant == access.size
+        transposed = cores.transposes and formula.lies_along(side)
         held = extent // sharers if self.shape.is_pair else extent
         dimensions = (Dimension(side.name, held), Dimension(depth.name, cores.depth))
         indices = [side, depth] if transposed else [depth, side]
         box_rows = cores.depth if transposed else extent // sharers
-        view, place = self.views.of_access(access, indices, box_rows)
+        if formula.plain:
+            view, place = self.views.of_access(formula.plain, indices, box_rows)
+        else:
+            view, place = self.views.of_formula(formula, indices, box_rows)
         buffer = self.tiling.buffer(view.name, view.type, dimensions[:: -1 if transposed else 1])
         buffer.stages = self.shape.stages
         return Factor(buffer, view, place, transposed)

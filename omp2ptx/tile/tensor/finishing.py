@@ -96,7 +96,7 @@ class Finishing:
         code = replaced(code, self.registers.elements)
         is_limited = needs_limits(self.subject, self.left, self.axes, code)
         limits = tuple(self.tiling.limits[axis] for axis in self.axes if is_limited)
-        self._plan_loads()
+        self._plan_loads(code)
 
         loaded = {load.buffer for load in self.registers.loads}
         fresh = (each.buffer for each in self.registers.stores if each.buffer not in loaded)
@@ -122,8 +122,9 @@ class Finishing:
             return ir.Layout(dimensions, (1, width), (WARP, 1), WARP, 1)
         return ir.Layout(dimensions, (1, 2), (8, 4), WARP, 4)
 
-    def _plan_loads(self) -> None:
-        down, loads = self.axes[0], self.registers.loads
+    def _plan_loads(self, code: tree.Stmt) -> None:
+        used = {node.buffer for node in walk(code) if isinstance(node, Element)}
+        down, loads = self.axes[0], [each for each in self.registers.loads if each.buffer in used]
         offsets = {self._buffer_of(each): each.offset for each in self.subject.nest.accesses}
         lines = [each for each in loads if not (offsets[each.buffer] or ZERO).factor(down)]
         in_rows = [each for each in loads if each.window.contiguous and each not in lines]

@@ -6,16 +6,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from omp2ptx.frontend import tree, types
-from omp2ptx.frontend.traversal import free_variables, has_effects, same_expression
+from omp2ptx.frontend.traversal import free_variables, same_expression
 from omp2ptx.tile.contraction import Contraction
-from omp2ptx.tile.nest import Access
+from omp2ptx.tile.nest import Loop
 from omp2ptx.tile.rewriting import statements_of
 from omp2ptx.tile.subject import Subject
 from omp2ptx.tile.tensor.cores import OPERANDS
+from omp2ptx.tile.tensor.formulas import Formula, formula_of, is_pure
 from omp2ptx.tile.tensor.views import MAX_RANK
 from omp2ptx.tile.tiling import UnsuitedError
 
-_NOT_A_PRODUCT = "its step does more than add the product of two elements"
+_NOT_A_PRODUCT = "its step is not 'sum += x * y', with x the same across a row and y down a column"
 
 
 @dataclass(frozen=True)
@@ -25,69 +26,76 @@ class SumOfProducts:
     contraction: Contraction
     target: tree.Expr
     op: str  # "+" or "-"
-    left: Access
-    right: Access
+    left: Formula
+    right: Formula
 
-
-def operand_type(access: Access) -> types.Type:
-    type_ = types.unqualified(access.node.type)
-    if isinstance(type_, types.Integer) and type_.width == 1 and type_ != types.BOOL:
-        return types.SIGNED_CHAR if type_.signed else types.UNSIGNED_CHAR
-    return type_
+    @property
+    def operand_types(self) -> tuple[types.Type, types.Type]:
+        return _plain(self.left.value.type), _plain(self.right.value.type)
 
 
 def recognize(subject: Subject, found: Contraction, allows_tf32: bool) -> SumOfProducts:
     step = _Step(subject, found)
     target, op, factors = step.accumulation()
-    operands = {access.node: access for access in found.operands}
-    left, right = (operands.get(step.source(factor)) for factor in factors)
-    if not (left and right and left.offset and right.offset):
-        raise UnsuitedError(_NOT_A_PRODUCT)
-    if found.down in right.offset.indices:
+    sum_ = types.unqualified(target.type)
+    for odd in step.passed:
+        if not _keeps_sum(odd, sum_):
+            raise UnsuitedError(f"its step takes a sum in '{sum_}' through '{odd}'")
+    nodes = [step.narrowest(factor) for factor in factors]
+    left, right = (formula_of(subject, node, step.loops, step.values) for node in nodes)
+    if found.down in right.indices:
         left, right = right, left
-    for access, side in ((left, found.down), (right, found.across)):
-        assert access.offset
-        if side not in access.offset.indices:
+    sides = {found.down, found.across}
+    for formula, side in ((left, found.down), (right, found.across)):
+        if sides & {*formula.indices} != {side}:
             raise UnsuitedError(_NOT_A_PRODUCT)
-        if len({*access.offset.indices, found.depth}) > MAX_RANK:
-            raise UnsuitedError(f"'{access.text}' depends on more than {MAX_RANK} loops")
-    _check_types(operand_type(left), operand_type(right), target.type, step.passed, allows_tf32)
+        if len({*formula.indices, found.depth}) > MAX_RANK:
+            raise UnsuitedError(f"'{formula.text}' depends on more than {MAX_RANK} loops")
+    given = [_plain(formula.value.type) for formula in (left, right)]
+    for formula, type_ in zip((left, right), _operand_types(given, sum_, allows_tf32), strict=True):
+        if type_ != _plain(formula.value.type):
+            formula.value, formula.plain = tree.Convert(type_, formula.value), None
     return SumOfProducts(found, target, op, left, right)
 
 
-def _check_types(
-    left: types.Type,
-    right: types.Type,
-    target: types.Type,
-    passed: list[tuple[types.Type, types.Type]],
-    allows_tf32: bool,
-) -> None:
-    are_bytes = left.size == right.size == 1
-    if not (left in OPERANDS and right in OPERANDS and (left == right or are_bytes)):
-        raise UnsuitedError(f"they do not multiply '{left}' by '{right}'")
-    if left == types.FLOAT and not allows_tf32:
-        raise UnsuitedError("'float' products need 'precision(tf32)'")
-    sum_, target = OPERANDS[left][1], types.unqualified(target)
-    if are_bytes:
-        fits = isinstance(target, types.Integer) and target != types.BOOL and target.width <= 4
-    else:
-        fits = target == sum_
-    if not fits:
-        raise UnsuitedError(f"they do not add products of '{left}' in '{target}'")
-    for source, result in passed:
-        if not _keeps_value(source, result, sum_):
-            raise UnsuitedError(f"its step converts '{source}' to '{result}'")
+def _plain(type_: types.Type) -> types.Type:
+    type_ = types.unqualified(type_)
+    if isinstance(type_, types.Integer) and type_.width == 1:
+        return types.SIGNED_CHAR if type_.signed else types.UNSIGNED_CHAR
+    return type_
 
 
-def _keeps_value(source: types.Type, result: types.Type, sum_: types.Type) -> bool:
-    """As far as a sum of that type can tell: integers need only agree in their low bits."""
-    if source == result:
-        return True
-    if isinstance(source, types.Integer) and isinstance(result, types.Integer):
-        holds = result.minimum <= source.minimum and source.maximum <= result.maximum
-        return holds or result.width >= 4
-    are_floating = isinstance(source, types.Floating) and isinstance(result, types.Floating)
-    return are_floating and (result.size or 0) >= (sum_.size or 0)
+def _operand_types(
+    given: list[types.Type], sum_: types.Type, allows_tf32: bool
+) -> list[types.Type]:
+    """The narrowest that hold the factors' values, and whose products are added as the sum is."""
+    are_bytes = all(type_.size == 1 for type_ in given)
+    if are_bytes and isinstance(sum_, types.Integer) and sum_ != types.BOOL and sum_.width <= 4:
+        return given
+    for operand, (_, own_sum) in OPERANDS.items():
+        if own_sum == sum_ and all(_holds(operand, type_) for type_ in given):
+            if operand == types.FLOAT and not allows_tf32:
+                raise UnsuitedError("'float' products need 'precision(tf32)'")
+            if isinstance(operand, types.Floating):
+                return [operand, operand]
+    raise UnsuitedError(f"they do not add products of '{given[0]}' and '{given[1]}' in '{sum_}'")
+
+
+def _holds(wide: types.Type, narrow: types.Type) -> bool:
+    """Every value of it."""
+    if isinstance(wide, types.Integer) and isinstance(narrow, types.Integer):
+        return wide.minimum <= narrow.minimum and narrow.maximum <= wide.maximum
+    is_real = isinstance(wide, types.Floating) and isinstance(
+        narrow, types.Integer | types.Floating
+    )
+    return wide == narrow or (is_real and (wide.size or 0) > (narrow.size or 0))
+
+
+def _keeps_sum(type_: types.Type, sum_: types.Type) -> bool:
+    """Whether a product or a sum can have the type unnoticed: integers need only agree in their low
+    bits."""
+    kind = types.Integer if isinstance(sum_, types.Integer) else types.Floating
+    return isinstance(type_, kind) and type_ != types.BOOL and type_.width >= (sum_.size or 0)
 
 
 @dataclass
@@ -95,10 +103,12 @@ class _Step:
     subject: Subject
     found: Contraction
     values: dict[tree.Variable, tree.Expr] = field(default_factory=dict)  # of its temporaries
-    passed: list[tuple[types.Type, types.Type]] = field(default_factory=list)  # conversions
+    passed: list[types.Type] = field(default_factory=list)  # that the product and the sum have
+    loops: list[Loop] = field(default_factory=list)  # around it
 
     def accumulation(self) -> tuple[tree.Expr, str, list[tree.Expr]]:
         """The step's last statement, before which it may only set temporaries, once each."""
+        self.loops += self.found.chain[0].ancestry[:-1]
         *before, last = [*self._statements(self.found.chain[0].source)] or [tree.Block([])]
         for statement in before:
             self._note_temporary(statement)
@@ -112,6 +122,7 @@ class _Step:
         value = value.operand if isinstance(value, tree.Convert) else value
         if self._is_fused(value) and isinstance(value, tree.Call):
             if same_expression(self.source(value.arguments[2]), target):
+                self.passed.append(value.type)
                 return target, "+", value.arguments[:2]
         elif isinstance(value, tree.Binary):
             for own, term in ((value.left, value.right), (value.right, value.left)):
@@ -129,13 +140,23 @@ class _Step:
                 inner = self.values[node.variable]
             else:
                 return node
-            self.passed.append((types.unqualified(inner.type), types.unqualified(node.type)))
+            self.passed += (types.unqualified(inner.type), types.unqualified(node.type))
             node = inner
+
+    def narrowest(self, node: tree.Expr) -> tree.Expr:
+        """The same value, before the conversions that leave it as it is."""
+        if isinstance(node, tree.Name) and node.variable in self.values:
+            return self.narrowest(self.values[node.variable])
+        if not isinstance(node, tree.Convert) or node.type == types.BOOL:
+            return node
+        inner = self.narrowest(node.operand)
+        return inner if _holds(_plain(node.type), _plain(inner.type)) else node
 
     def _term(self, op: str, term: tree.Expr) -> tuple[str, list[tree.Expr]]:
         product = self.source(term)
         if op not in ("+", "-") or not (isinstance(product, tree.Binary) and product.op == "*"):
             raise UnsuitedError(_NOT_A_PRODUCT)
+        self.passed.append(types.unqualified(product.type))
         return op, [product.left, product.right]
 
     def _is_fused(self, node: tree.Expr) -> bool:
@@ -149,6 +170,7 @@ class _Step:
         loops = {loop.source for loop in self.subject.nest.loops}
         for inner in statements_of(statement):
             if isinstance(inner, tree.Loop) and inner in loops:
+                self.loops.append(self.subject.nest.loop_at(inner))
                 yield from self._statements(inner.body)
             else:
                 yield inner
@@ -176,6 +198,6 @@ class _Step:
                 raise UnsuitedError(_NOT_A_PRODUCT)
         # One that is read before it is set would carry a value from step to step.
         is_read = any(variable in free_variables(each) for each in (*self.values.values(), value))
-        if not is_local or is_read or variable in self.values or has_effects(value):
+        if not is_local or is_read or variable in self.values or not is_pure(value):
             raise UnsuitedError(_NOT_A_PRODUCT)
         self.values[variable] = value
