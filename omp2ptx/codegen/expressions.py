@@ -146,7 +146,22 @@ def _pointer_offset(frame: Frame, node: tree.Offset) -> Value:
     return _offset(frame, pointer, node.type.target, value(frame, node.index))
 
 
+def _under_root(frame: Frame, node: tree.Binary) -> tree.Expr | None:
+    """`y` of `x / sqrt(y)`, under -ffast-math. For `float`, LLVM takes the reciprocal itself."""
+    root = node.right
+    if not (frame.module.settings.fast_math and node.op == "/" and node.type == types.DOUBLE):
+        return None
+    if not (isinstance(root, tree.Call) and isinstance(root.callee, tree.FunctionName)):
+        return None
+    function = root.callee.function
+    is_root = function.name == "sqrt" and frame.module.code.in_library(function)
+    return root.arguments[0] if is_root else None
+
+
 def _binary(frame: Frame, node: tree.Binary) -> Value:
+    if square := _under_root(frame, node):
+        left, right = value(frame, node.left), frame.call_library("rsqrt", value(frame, square))
+        return arithmetic.binary(frame, "*", node.type, left, right)
     left, right = value(frame, node.left), value(frame, node.right)
     return arithmetic.binary(frame, node.op, node.type, left, right)
 

@@ -30,6 +30,7 @@ def define(frame: Frame, linkage: str) -> str:
         frame.allocate(variable, ir.integer(variable.type.size or 0))
     for variable in routine.parameters:
         passing = "noalias " * (variable in routine.unaliased)
+        passing += "align 16 " * (variable in routine.aligned)
         passing += _TENSOR_MAP * (variable in routine.tensor_maps)
         value = parameter(ir.type_of(variable.type), passing)
         if variable not in routine.allocated_on_entry:

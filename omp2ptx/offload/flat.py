@@ -5,13 +5,19 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from omp2ptx.frontend import constants, operators, tree, types
 from omp2ptx.frontend.operators import Operand, binary, conditional, convert, temporary
-from omp2ptx.frontend.traversal import base_pointer, changed_variables, same_expression, walk
+from omp2ptx.frontend.traversal import (
+    base_pointer,
+    changed_variables,
+    map_children,
+    same_expression,
+    walk,
+)
 from omp2ptx.offload import loops, reductions, streams, worksharing
-from omp2ptx.offload.context import Context, store, with_context
+from omp2ptx.offload.context import Context, bound, store, with_context
 from omp2ptx.offload.effects import Analysis, Effect, Summary
 from omp2ptx.offload.leaves import inner_leaf, is_from_loop
 from omp2ptx.offload.privatization import Privates
@@ -22,7 +28,9 @@ _AXES = "xyz"
 _PARTIAL = (("teams", "distribute"), ("parallel", "for"))
 _UNROLL = 4  # iterations a thread takes at a time, of a single loop
 _ROWS = 8  # and of the second innermost loop of a nest
-_UNROLLABLE_NODES = 400
+_UNROLLABLE_NODES, _STENCIL_NODES = 400, 1200
+_UNROLLED_COPIES = 27
+_LONG = 64  # iterations of an inner loop
 _POINTS = 4  # of a stencil, at least
 _RESIDENT = ((40, 4), (80, 3), (math.inf, 2))  # by the bytes that an iteration accesses
 _LINE = 32  # elements
@@ -34,6 +42,9 @@ class FlatRegion:
     nest: loops.Nest
     summary: Summary  # of the nest's body
     reductions: list[reductions.Reduction]
+    unrolled: Summary  # of the body with a stencil's short loops written out,
+    elements: list[tree.Deref]  # and that one's accesses to arrays
+    early: streams.EarlyLoads = field(default_factory=dict)  # taken out of the nest's body
 
     @property
     def parallel(self) -> tree.Construct | None:
@@ -44,26 +55,34 @@ class FlatRegion:
         return min(len(self.nest.loops), len(_AXES))
 
     @property
+    def threads(self) -> int:
+        """Long iterations are often few, and smaller blocks spread them over more of the GPU."""
+        inner = (node for node in walk(self.nest.body) if isinstance(node, tree.Loop))
+        is_long = any(loops.may_run(loop, _LONG) for loop in inner)
+        return THREADS // 2 if is_long and self.dimensions == 1 else THREADS
+
+    @property
     def batch(self) -> tuple[int, ...]:
         """How many iterations along x, y and z a thread should take at a time.
 
         A light body waits on memory, so several iterations' loads should be in flight at once.
         Those of a nest come from neighbouring rows, which a stencil's iterations share.
         """
-        light = Effect.HEAVY not in self.summary.effects and self.summary.size <= _UNROLLABLE_NODES
-        if (
-            not light
-            or Effect.OBSERVES in self.summary.effects
-            or self.leaves[-1].variables("lastprivate")
-        ):
+        most = _STENCIL_NODES if self._reads_neighbours else _UNROLLABLE_NODES
+        effects = self.unrolled.effects & (Effect.HEAVY | Effect.OBSERVES)
+        if effects or self.unrolled.size > most or self.leaves[-1].variables("lastprivate"):
             return (1, 1, 1)
         return (_UNROLL, 1, 1) if self.dimensions == 1 else (1, _ROWS, 1)
 
     @property
+    def _reads_neighbours(self) -> bool:
+        points = Counter(map(_array_of, self.elements)).values()
+        return self.dimensions > 1 and max(points, default=0) >= _POINTS
+
+    @property
     def is_stencil(self) -> bool:
         """Whether a batch of a nest's iterations reads one array at several points each."""
-        points = Counter(map(_array_of, self._elements)).values()
-        return self.dimensions > 1 and max(self.batch) > 1 and max(points, default=0) >= _POINTS
+        return self._reads_neighbours and max(self.batch) > 1
 
     @property
     def is_solid_stencil(self) -> bool:
@@ -74,15 +93,10 @@ class FlatRegion:
     def resident_blocks(self) -> int | None:
         """For a stencil's batch. Left alone, ptxas saves registers by waiting for a few loads at
         a time; told to leave room for so few blocks, it starts them all together."""
-        read = sum(element.type.size or 0 for element in self._elements)
+        read = sum(element.type.size or 0 for element in self.elements)
         return (
             next(blocks for most, blocks in _RESIDENT if read <= most) if self.is_stencil else None
         )
-
-    @property
-    def _elements(self) -> list[tree.Deref]:
-        accesses = (node for node in walk(self.nest.body) if isinstance(node, tree.Deref))
-        return [node for node in accesses if _array_of(node) and types.is_scalar(node.type)]
 
     def trip_counts(self) -> list[tree.Expr]:
         """Along x, y and z. Loops beyond the third share z."""
@@ -98,6 +112,18 @@ def _array_of(access: tree.Deref) -> tree.Variable | None:
     if isinstance(inner, tree.Deref) and isinstance(inner.type, types.Array):
         return _array_of(inner)
     return inner.variable if isinstance(inner, tree.Name) else None
+
+
+def _unrolled(statement: tree.Stmt, times: int = 1) -> tree.Stmt:
+    """For counting only: each loop of a few iterations as that many copies of its body."""
+
+    def visit(node: tree.Node) -> tree.Node:
+        count = loops.known_count(node) if isinstance(node, tree.Loop) else None
+        if isinstance(node, tree.Loop) and count and count * times <= _UNROLLED_COPIES:
+            return tree.Block([_unrolled(node.body, count * times)] * count)
+        return map_children(node, visit)
+
+    return map_children(tree.Block([statement]), visit)
 
 
 def recognize(target: tree.Construct, analysis: Analysis) -> FlatRegion | str:
@@ -125,14 +151,18 @@ def recognize(target: tree.Construct, analysis: Analysis) -> FlatRegion | str:
     can_tell = Effect.OBSERVES in summary.effects or bool(carried)
     if can_tell and clauses & {"schedule", "dist_schedule"}:
         return "its code can tell who runs which iteration, so the schedule is followed exactly"
+    straight = _unrolled(nest.body) if len(nest.loops) > 1 else nest.body
+    accesses = (node for node in walk(straight) if isinstance(node, tree.Deref))
+    elements = [node for node in accesses if _array_of(node) and types.is_scalar(node.type)]
+    region = FlatRegion(chain, nest, summary, [], analysis.of(straight), elements)
     if is_full:
         reason = _team_state(chain[1], last, changed)
-        return reason or FlatRegion(chain, nest, summary, reductions.listed(chain[1]))
+        return reason or replace(region, reductions=reductions.listed(chain[1]))
     if can_tell or summary.effects & (Effect.FORKS | Effect.SYNCHRONIZES):
         return "its iterations use the team, or can tell how they are run"
     if clauses & {"num_teams", "num_threads", "if"}:
         return "it says how many teams or threads to use"
-    return FlatRegion(chain, nest, summary, [r for leaf in chain for r in reductions.listed(leaf)])
+    return replace(region, reductions=[r for leaf in chain for r in reductions.listed(leaf)])
 
 
 def _team_state(
@@ -166,6 +196,7 @@ class Lowered:
     ) -> None:
         """A batch along x is for blocks of exactly `threads`."""
         self.region, self.league, self.threads = region, league, threads
+        self._spacing = threads
         self.before: list[tree.Stmt] = []
         self.loops = [loop.evaluated(self.before) for loop in region.nest.loops]
         self.counts = [temporary(self.before, "count", loop.trip_count()) for loop in self.loops]
@@ -194,9 +225,14 @@ class Lowered:
         inner = self.privates.context.binding(nest.variables, private=True)
         return worksharing.loop_body(inner, self.region.leaves[-1], nest)
 
-    def statement(self, batch: tuple[int, ...]) -> tree.Stmt:
+    def statement(self, batch: tuple[int, ...], side_by_side: bool = False) -> tree.Stmt:
         """Each axis is a loop that strides over the grid, so that any launch shape is right. But
-        the grid must cover a batch of PLANES, where such loops would double the registers."""
+        the grid must cover a batch of PLANES, where such loops would double the registers.
+
+        Along x a thread's iterations lie a block apart, so that each access coalesces, unless they
+        are to be `side_by_side`.
+        """
+        self._spacing = 1 if side_by_side else self.threads
         return self._around(self._axis(self.region.dimensions - 1, batch, {}))
 
     def streamed(self, stream: tree.Deref) -> tree.Stmt:
@@ -228,7 +264,7 @@ class Lowered:
             convert(self.context.call(f"__omp2ptx_{name}_{_AXES[axis]}"), types.SIZE)
             for name in ("thread", "threads", "block", "blocks")
         )
-        if axis == 0:  # a thread's iterations lie a block apart, so that each access coalesces
+        if axis == 0 and self._spacing > 1:
             threads = convert(self.threads, types.SIZE) if batch[0] > 1 else threads
             first = binary("+", binary("*", binary("*", block, threads), batch[0]), thread)
         else:
@@ -249,7 +285,11 @@ class Lowered:
             operators.update("+", index, stride),
         )
         opening: tree.Stmt = operators.declare(index, start)
-        inner = self._axis(axis - 1, batch, indices | {axis: index})
+        steps: list[tree.Stmt] = []
+        # The mask changes nothing, but shows LLVM where vectors start.
+        own = index if self._spacing > 1 else temporary(steps, "run", binary("&", index, -batch[0]))
+        inner = self._axis(axis - 1, batch, indices | {axis: own})
+        inner = tree.Block([*steps, inner]) if steps else inner
         loop = (
             tree.Block([opening, inner])
             if batch == PLANES
@@ -306,30 +346,38 @@ class Lowered:
                 is_last = binary("&&", is_last, binary("==", binary("+", index, 1), count))
             before.append(store(self.was_last, is_last))
         if max(batch) == 1:
-            return tree.Block([*before, loops.iteration(values, self.body)])
+            return tree.Block([*before, *self._run([values])])
 
         axis = batch.index(max(batch))
-        loop, spacing = pairs[axis][0], self.threads if axis == 0 else 1
+        loop, spacing = pairs[axis][0], self._spacing if axis == 0 else 1
         left = temporary(before, "left", binary("-", self.counts[-1 - axis], indices[axis]))
-        straight = [
-            loops.iteration(
-                values
-                | {loop.variable: _ahead(loop, values[loop.variable], indices[axis], k * spacing)},
-                self.body,
-            )
-            for k in range(batch[axis])
-        ]
+        distances = (k * spacing for k in range(batch[axis]))
+        moved = (_ahead(loop, values[loop.variable], indices[axis], each) for each in distances)
+        straight = self._run([values | {loop.variable: value} for value in moved])
         ahead = tree.Variable("ahead", left.type)
-        single = loops.iteration(
-            values | {loop.variable: loop.value_at(binary("+", indices[axis], ahead))}, self.body
+        single = self._run(
+            [values | {loop.variable: loop.value_at(binary("+", indices[axis], ahead))}]
         )
-        rest = replace(loops.counted(ahead, 0, left, [single], spacing), unroll=1)
+        rest = replace(loops.counted(ahead, 0, left, single, spacing), unroll=1)
         return tree.Block(
             [
                 *before,
                 tree.If(binary(">", left, (batch[axis] - 1) * spacing), tree.Block(straight), rest),
             ]
         )
+
+    def _run(self, points: list[dict[tree.Variable, tree.Expr]]) -> list[tree.Stmt]:
+        """The early loads of these iterations, and then their bodies."""
+        loads: list[tree.Stmt] = []
+        bodies: list[tree.Stmt] = []
+        for values in points:
+            copies = {variable: replace(variable) for variable in self.region.early}
+            stores = [store(copies[variable], load) for variable, load in self.region.early.items()]
+            loads += [*map(tree.Declare, copies.values())]
+            loads += [loops.iteration(values, tree.Block(stores))] * bool(stores)
+            addresses = {variable: operators.address_of(copy) for variable, copy in copies.items()}
+            bodies.append(loops.iteration(values, bound(addresses, self.body)))
+        return loads + bodies
 
 
 def _ahead(loop: loops.CanonicalLoop, value: tree.Expr, index: Operand, distance: int) -> tree.Expr:

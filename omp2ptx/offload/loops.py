@@ -190,15 +190,20 @@ def _step(node: tree.Expr, variable: tree.Variable) -> tree.Expr | None:
     return operators.unary("-", step) if op == "-" else step
 
 
-def may_run(loop: tree.Loop, times: int) -> bool:
-    """Whether any loop may have so many iterations."""
-    if not loop.test_first and isinstance(loop.condition, tree.Constant):
-        return False
+def known_count(loop: tree.Loop) -> int | None:
+    """Of any loop's iterations, if that is a constant."""
+    if not loop.test_first and loop.condition and constants.evaluate(loop.condition) == 0:
+        return 1
     try:
         count = constants.evaluate(canonical(loop).trip_count())
     except CompileError:
-        return True
-    return not isinstance(count, int) or count >= times
+        return None
+    return count if isinstance(count, int) else None
+
+
+def may_run(loop: tree.Loop, times: int) -> bool:
+    count = known_count(loop)
+    return count is None or count >= times
 
 
 def collapse_depth(construct: tree.Construct) -> int:

@@ -35,6 +35,7 @@ class Routine:
     is_kernel: bool = False
     team_variables: frozenset[tree.Variable] = frozenset()  # locals that live in shared memory
     unaliased: frozenset[tree.Variable] = frozenset()  # parameters
+    aligned: frozenset[tree.Variable] = frozenset()  # parameters that are multiples of 16
     max_threads: int | None = None
     resident_blocks: int | None = None  # that its registers should leave room for
     cluster: int = 1  # blocks that run together
@@ -87,6 +88,7 @@ class Capture:
     by_address: bool
     mapping: Mapping | None = None
     written: bool = True  # the kernel may store to what the parameter points at
+    aligned: bool = False  # some variant takes the parameter for a multiple of 16
     implicit: bool = False  # no clause names it
     added_item: tree.Expr | None = None  # in place of `mapping`: the index of one the launch adds
 

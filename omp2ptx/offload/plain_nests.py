@@ -37,6 +37,7 @@ class PlainNest:
     independent: int  # of the outer loops, by the program's word
     private: list[tree.Variable]
     innermost: tree.Loop | None  # in a flat region, the loop along which neighbouring threads lie
+    is_batched: bool  # each of those threads takes several points of a stencil
 
 
 def find(code: DeviceCode, target: tree.Construct, region: Region) -> PlainNest | None:
@@ -66,11 +67,11 @@ def find(code: DeviceCode, target: tree.Construct, region: Region) -> PlainNest 
     values = {c.variable for c in region.captures if c.passing is Passing.VALUE}
     own = {v for node in (*chain[1:], *inside) for v in node.variables("private")}
     own |= values & {*scratch_variables(nest.body), *nest.variables}
-    is_flat = not isinstance(flat.recognize(target, code.analysis), str)
-    innermost = nest.loops[-1].source if is_flat else None
-    return PlainNest(
-        loop, len(nest.loops), [v for v in free_variables(loop) if v in own], innermost
-    )
+    private = [variable for variable in free_variables(loop) if variable in own]
+    found = flat.recognize(target, code.analysis)
+    if isinstance(found, str):
+        return PlainNest(loop, len(nest.loops), private, None, False)
+    return PlainNest(loop, len(nest.loops), private, nest.loops[-1].source, found.is_stencil)
 
 
 def _without_directives(statement: tree.Stmt) -> tree.Stmt:

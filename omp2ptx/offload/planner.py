@@ -32,6 +32,15 @@ def _is_result(reduction: reductions.Reduction) -> bool:
     return reduction.is_small and reducer.original not in free_variables(reducer.initialize)
 
 
+def _holds_vectors(type_: types.Type) -> bool:
+    """Whether an element's members could move together, but for its type's alignment."""
+    if not isinstance(type_, types.Pointer | types.Array):
+        return False
+    element = types.element_of(type_.target if isinstance(type_, types.Pointer) else type_)
+    size = element.size if isinstance(element, types.Record | types.Complex) else None
+    return bool(size and element.alignment < min(16, size & -size))
+
+
 class Planner:
     """Builds `region` up, a variant at a time."""
 
@@ -129,9 +138,33 @@ class Planner:
         found = self.data.captures
         return {v for v, capture in found.items() if not capture.by_address} | {*self.data.private}
 
+    def own(self, constructs: list[tree.Construct]) -> set[tree.Variable]:
+        """Those, and what each thread has a whole copy of by these constructs' clauses."""
+        listed = (reduction for node in constructs for reduction in reductions.listed(node))
+        reduced = (reduction.variable for reduction in listed if reduction.is_whole)
+        return self.values().union(reduced, *(node.variables("private") for node in constructs))
+
     def unaliased(self, parameters: dict[Capture, tree.Variable]) -> frozenset[tree.Variable]:
         pointers = frozenset(p for p in parameters.values() if p.type == types.VOID_POINTER)
         return frozenset() if self.may_alias_unseen() else pointers
+
+    def assume_apart(
+        self,
+        variant: Variant,
+        parameters: dict[Capture, tree.Variable],
+        vectors: Set[tree.Variable] = frozenset(),
+    ) -> None:
+        """Has the launch check that arrays are distinct, and those aligned that can then move in
+        vectors: these, and arrays of structs."""
+        kernel = variant.kernel
+        kernel.unaliased = self.unaliased(parameters)
+        for capture, parameter in parameters.items():
+            is_wide = capture.variable in vectors or _holds_vectors(capture.variable.type)
+            capture.aligned |= is_wide and parameter in kernel.unaliased
+        kernel.aligned = frozenset(p for c, p in parameters.items() if c.aligned)
+        variant.guards += ("NO_ALIAS",) * bool(kernel.unaliased) + ("ALIGNED",) * bool(
+            kernel.aligned
+        )
 
     def add_rows(
         self,
@@ -146,8 +179,7 @@ class Planner:
         kernel.max_threads, kernel.resident_blocks = lowered.launch_bounds
         kernel.team_variables = frozenset(privates.copies.get(v, v) for v in lowered.team_variables)
         if lowered.is_unaliased:
-            kernel.unaliased = self.unaliased(parameters)
-            variant.guards = ("NO_ALIAS",) * bool(kernel.unaliased)
+            self.assume_apart(variant, parameters)
         return variant
 
     def inner_trips(self, found: rows.RowRegion) -> tree.Expr | None:

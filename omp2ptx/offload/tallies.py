@@ -195,14 +195,12 @@ def _is_uniform(tally: Tally, body: tree.Stmt, element: types.Type) -> bool:
 
 
 def stream_of(
-    code: DeviceCode, flat: FlatRegion, tallies: list[Tally], values: Set[tree.Variable]
+    code: DeviceCode, flat: FlatRegion, tallies: list[Tally], own: Set[tree.Variable]
 ) -> tree.Deref | None:
     """The one array that the region reads from end to end, if it has no more to do than that."""
     updates = {update: step for tally in tallies for update, step in tally.updates.items()}
     rest = _without(flat.nest.body, updates)
-    named = {variable for leaf in flat.leaves for variable in leaf.variables("private")}
-    own = {*values, *named, *(r.variable for r in flat.reductions if r.is_whole)}
-    own.update(free_variables(rest).keys() - free_variables(flat.nest.body).keys())
+    own = own | (free_variables(rest).keys() - free_variables(flat.nest.body).keys())
     is_light = flat.summary.size <= _STREAMED_NODES and not flat.leaves[-1].variables("lastprivate")
     if flat.summary.effects & TELLING or not is_light:
         return None
@@ -258,7 +256,9 @@ class _Copy:
         self.own: tree.Variable | None = None  # a scalar's copy, which each thread keeps
         if isinstance(tally.kind.target, tree.Name):
             self.own = temporary(opening, "own", tally.kind.neutral)
-            self.closing.append(self._add(self._slot(0, self.column), self.own, tally.kind.target))
+            self.closing += [
+                self._add_here(self._slot(0, self.column), self.own, tally.kind.target)
+            ]
 
     def _wrapped(self, column: Operand) -> tree.Expr:
         return binary("&", column, binary("-", self.copies, 1))
@@ -277,6 +277,14 @@ class _Copy:
 
         return tree.Evaluate(atomics.modify(operators.value(pointer), change, "relaxed", target.at))
 
+    def _add_here(self, slot: tree.Expr, amount: tree.Variable, target: tree.Expr) -> tree.Stmt:
+        is_wide = isinstance(amount.type, types.Integer) and amount.type.size == 8
+        if is_wide and self.tally.kind.operator == "+":
+            return self.context.do(
+                "__omp2ptx_add_by_halves", convert(slot, types.VOID_POINTER), amount
+            )
+        return self._add(slot, amount, target)
+
     def update(self, statement: tree.Stmt) -> tree.Stmt:
         """The statement accumulates into a temporary, and an atomic adds that."""
         target, steps = self.tally.updates[statement].target, list[tree.Stmt]()
@@ -286,7 +294,7 @@ class _Copy:
         amount = temporary(steps, "amount", self.tally.kind.neutral)
         steps.append(substituted(_statement(statement), target, operators.lvalue(amount)))
         element = temporary(steps, "element", binary("-", address, self.origin), types.SIZE)
-        near = self._add(self._slot(element, self.column), amount, target)
+        near = self._add_here(self._slot(element, self.column), amount, target)
         far = self._add(address, amount, target)
         return tree.Block([*steps, tree.If(binary("<", element, self.window), near, far)])
 

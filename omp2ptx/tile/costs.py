@@ -47,6 +47,7 @@ def _shrunk(sides: list[int], most_points: int) -> list[int]:
 # ---- Contractions: rows, columns, depth and stages ----
 
 PRODUCTS = Menu(((128, 256, 8, 2), (64, 128, 16, 2)), ((64, 64, 16, 2), (128, 256, 8, 3)))
+ONE_PRODUCT = Menu(((64, 128, 8, 2),), ())  # shallow, which halves its code
 _STATE_REGISTERS = 128  # that a thread's points may fill
 
 

@@ -20,13 +20,15 @@ from omp2ptx.offload.device_code import DeviceCode
 from omp2ptx.offload.model import Capture, Passing, Region
 from omp2ptx.offload.plain_nests import PlainNest
 from omp2ptx.offload.shim.constructs import ConstructWriter
-from omp2ptx.tile import costs, pointwise, report, selection, shim
+from omp2ptx.tile import costs, maps, pointwise, report, selection, shim
 from omp2ptx.tile.parallelism import Fact
 from omp2ptx.tile.subject import Schedule, Subject, analyze
+from omp2ptx.tile.tiling import UnsuitedError
 
 # Fewer points than this would leave most of a GPU without a tile.
 _LEAST_POINTS = {"tiled map": 1 << 18}
 _USUAL_LEAST_POINTS = 1 << 16
+_SMALL_STENCIL = 10  # reads
 
 
 def improve(
@@ -48,7 +50,8 @@ def improve(
     if not all(loop.is_rectangular for axis in axes for loop in subject.nest.loops_of(axis)):
         return ""
     in_order = not code.unit.settings.fast_math
-    schedules = selection.staged(subject, in_order) or _reordered(subject, nest)
+    schedules = selection.staged(subject, in_order) if _gains_from_tiles(subject, nest) else []
+    schedules = schedules or _reordered(subject, nest)
     if not schedules:
         return ""
 
@@ -57,7 +60,9 @@ def improve(
         theirs = schedule.region
         theirs.mappings, theirs.host_values = region.mappings, region.host_values
         theirs.captures = [
-            each if each.passing is Passing.VALUE else own[each.variable]
+            each
+            if each.passing is Passing.VALUE
+            else replace(own[each.variable], aligned=each.aligned)
             for each in theirs.captures
         ]
         schedule.facts |= Fact.INDEPENDENT
@@ -124,6 +129,23 @@ def _as_tile_nest(target: tree.Construct, nest: PlainNest, region: Region) -> tr
 
 def _is_table(item: tree.Item) -> bool:
     return any(isinstance(section.of, types.Pointer) for section in item.sections[1:])
+
+
+def _gains_from_tiles(subject: Subject, nest: PlainNest) -> bool:
+    """Not a stencil that reaches into other planes, which tiles do not hold; nor a small one that
+    a flat kernel's batches keep in registers."""
+    try:
+        found = maps.recognize(subject)
+    except UnsuitedError:
+        return False
+    if found.transposed or not found.stencils:
+        return True
+    staged = {access for stencil in found.stencils for access in stencil.moves}
+    arrays = [next(iter(stencil.moves)).array for stencil in found.stencils]
+    beside = (a for a in subject.nest.shared_accesses if a.array in arrays and a not in staged)
+    is_plane = len(set(arrays)) == len(arrays) and not any(beside)
+    is_wide = max(stencil.reuse for stencil in found.stencils) > _SMALL_STENCIL
+    return is_plane and (is_wide or not nest.is_batched)
 
 
 def _reordered(subject: Subject, nest: PlainNest) -> list[Schedule]:

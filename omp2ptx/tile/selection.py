@@ -150,9 +150,10 @@ class _Selector:
             return kernels.optimized(replace(program, block_cost=costs.product_cost(shape)))
 
         served = self._on_tensor_cores(found)
-        asked = self._tiles(keys, costs.PRODUCTS)[:_MAX_CANDIDATES]
         is_sparing = self.options.is_sparing
-        asked = [min(asked)] if served or is_sparing else asked  # older GPUs need not slow a build
+        asked = self._tiles(keys, costs.ONE_PRODUCT if is_sparing else costs.PRODUCTS)
+        asked = asked[:_MAX_CANDIDATES]
+        asked = [min(asked)] if served else asked  # older GPUs need not make the build slow
         is_asked = self.options.fixed or self.options.candidates
         groups: dict[tuple[Sizes, ...], Family] = {}  # of the families that get the same tiles
         for family, users in served_by(self.subject.code.unit.settings.architectures).items():

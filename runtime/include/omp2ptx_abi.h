@@ -86,7 +86,10 @@ enum {
     OMP2PTX_ARG_EXTENT   /* the bytes from `address` to the end of its mapped storage; else 0 */
 };
 
-enum { OMP2PTX_ARG_WRITTEN = 1 }; /* the kernel may store through it */
+enum {
+    OMP2PTX_ARG_WRITTEN = 1, /* the kernel may store through it */
+    OMP2PTX_ARG_ALIGNED = 2  /* OMP2PTX_GUARD_ALIGNED applies to it */
+};
 
 /* One kernel parameter. */
 struct omp2ptx_argument {
@@ -127,7 +130,9 @@ enum {
     /* Blocks have exactly `threads` threads, and there is work enough to fill the device. */
     OMP2PTX_GUARD_FULL_BLOCKS = 2,
     /* Each OMP2PTX_ARG_EXTENT is from 1 to OMP2PTX_SMALL_EXTENT. */
-    OMP2PTX_GUARD_SMALL_EXTENTS = 4
+    OMP2PTX_GUARD_SMALL_EXTENTS = 4,
+    /* On the device, each OMP2PTX_ARG_ALIGNED is a multiple of 16. */
+    OMP2PTX_GUARD_ALIGNED = 8
 };
 
 enum { OMP2PTX_SMALL_EXTENT = 1 << 16 };

@@ -94,6 +94,15 @@ bool arguments_are_small(const struct stream *stream, const struct omp2ptx_launc
     return true;
 }
 
+bool arguments_are_aligned(const struct stream *stream, const struct omp2ptx_launch *launch)
+{
+    const CUdeviceptr *values = stream->parameters.items;
+    for (unsigned i = 0; i < launch->argument_count; i++)
+        if (launch->arguments[i].flags & OMP2PTX_ARG_ALIGNED && values[i] % 16 != 0)
+            return false;
+    return true;
+}
+
 static bool may_overlap(const struct extent *written, const struct extent *other)
 {
     return other->reach == REACHES_UNKNOWN ||

@@ -16,5 +16,7 @@ void arguments_add_scratch(struct stream *, const struct omp2ptx_launch *, CUdev
 bool arguments_are_disjoint(struct stream *, const struct omp2ptx_launch *);
 /* Whether OMP2PTX_GUARD_SMALL_EXTENTS holds. */
 bool arguments_are_small(const struct stream *, const struct omp2ptx_launch *);
+/* Whether OMP2PTX_GUARD_ALIGNED holds. */
+bool arguments_are_aligned(const struct stream *, const struct omp2ptx_launch *);
 
 #endif

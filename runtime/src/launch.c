@@ -8,8 +8,8 @@
 #include "product.h"
 #include "tuning.h"
 
-static const unsigned known_guards =
-    OMP2PTX_GUARD_NO_ALIAS | OMP2PTX_GUARD_FULL_BLOCKS | OMP2PTX_GUARD_SMALL_EXTENTS;
+static const unsigned known_guards = OMP2PTX_GUARD_NO_ALIAS | OMP2PTX_GUARD_FULL_BLOCKS |
+                                     OMP2PTX_GUARD_SMALL_EXTENTS | OMP2PTX_GUARD_ALIGNED;
 
 /* Completes the request with the first variant whose guards hold, and returns its plan. */
 static struct plan choose_variant(struct stream *stream, struct request *request)
@@ -22,6 +22,7 @@ static struct plan choose_variant(struct stream *stream, struct request *request
         if (variant->guards & ~known_guards ||
             (variant->guards & OMP2PTX_GUARD_SMALL_EXTENTS &&
              !arguments_are_small(stream, launch)) ||
+            (variant->guards & OMP2PTX_GUARD_ALIGNED && !arguments_are_aligned(stream, launch)) ||
             (variant->guards & OMP2PTX_GUARD_NO_ALIAS && !arguments_are_disjoint(stream, launch)))
             continue;
         if (variant->shape == OMP2PTX_SHAPE_TILES)

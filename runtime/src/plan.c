@@ -76,6 +76,16 @@ static size_t choose_threads(const struct request *request)
     threads = bounded(threads, request->caller->teams_thread_limit);
     threads = smaller(threads, request->kernel->max_threads);
 
+    /* A flat kernel with small blocks has long iterations, which even one warp is worth. */
+    bool is_free = threads == request->variant->threads && threads <= SMALL_BLOCK &&
+                   launch->num_threads <= 0 && launch->thread_limit <= 0 && launch->num_teams <= 0;
+    if (is_free && request->variant->shape == OMP2PTX_SHAPE_FLAT && launch->trips[0] >= 0 &&
+        request->variant->dimensions == 1 && request->caller->max_teams <= 0)
+        while (threads > WARP_SIZE &&
+               2 * divide_up((size_t)launch->trips[0], threads) <=
+                   (size_t)request->device->multiprocessors)
+            threads /= 2;
+
     /* Scratch memory takes teams away first, and threads only from the fewest teams allowed. */
     if (launch->scratch_per_thread) {
         size_t share = SCRATCH_BUDGET / (launch->num_teams > 0 ? (size_t)launch->num_teams : 1);

@@ -20,6 +20,7 @@ CASES = [
     ("threads_share_inner_loops", "several threads share each inner loop", "shared_", "alone_"),
     ("plain_nests_take_tile_schedules", "the launch takes the first of these", "tiled_", "own_"),
     ("loops_in_turn_get_the_whole_gpu", "1. a flat kernel", "parts_", "whole_"),
+    ("threads_move_vectors", " vectors", "wide_", "single_"),
 ]
 
 

@@ -48,7 +48,26 @@ INSTRUCTION(fmax, "maxnum", X_Y, (x, y))
 INSTRUCTION(copysign, "copysign", X_Y, (x, y))
 INSTRUCTION(fma, "fma", X_Y_Z, (x, y, z))
 
-UNARY(sin) UNARY(cos) UNARY(tan) UNARY(asin) UNARY(acos) UNARY(atan) UNARY(sinpi) UNARY(cospi)
+#ifdef FAST_MATH
+/* The GPU's sine and cosine are only close within a turn of zero. */
+static INLINE float within_a_turn(float x)
+{
+    float turns = rintf(x * 0x1.45f306p-3f);
+    return fmaf(turns, 0x1.777a5cp-23f, fmaf(turns, -0x1.921fb6p2f, x));
+}
+
+#define CIRCULAR(name, result, parameters, arguments, reduced)                     \
+    WRAP_ONE(double, name, result, parameters, arguments, "__nv_" #name)           \
+    WRAP_ONE(float, name##f, result, parameters, reduced, "__nv_fast_" #name "f")
+#else
+#define CIRCULAR(name, result, parameters, arguments, reduced) \
+    LIBDEVICE(name, result, parameters, arguments)
+#endif
+
+CIRCULAR(sin, SAME, X, (x), (within_a_turn(x)))
+CIRCULAR(cos, SAME, X, (x), (within_a_turn(x)))
+CIRCULAR(sincos, VOID, X_OUT_OUT, (x, y, z), (within_a_turn(x), y, z))
+UNARY(tan) UNARY(asin) UNARY(acos) UNARY(atan) UNARY(sinpi) UNARY(cospi)
 UNARY(sinh) UNARY(cosh) UNARY(tanh) UNARY(asinh) UNARY(acosh) UNARY(atanh)
 HASTY(exp) UNARY(exp2) HASTY(exp10) UNARY(expm1)
 HASTY(log) HASTY(log2) HASTY(log10) UNARY(log1p) UNARY(logb)
@@ -59,7 +78,6 @@ LIBDEVICE(ldexp, SAME, X_INT, (x, y))
 LIBDEVICE(scalbn, SAME, X_INT, (x, y))
 LIBDEVICE(frexp, SAME, X_INT_OUT, (x, y))
 LIBDEVICE(modf, SAME, X_OUT, (x, y))
-LIBDEVICE(sincos, VOID, X_OUT_OUT, (x, y, z))
 LIBDEVICE(remquo, SAME, X_Y_INT_OUT, (x, y, z))
 LIBDEVICE(ilogb, INT, X, (x))
 LIBDEVICE(llrint, LONG_LONG, X, (x))

@@ -31,3 +31,12 @@ INLINE unsigned __omp2ptx_tally_shift(unsigned count, unsigned room)
 {
     return count * WARP <= room ? 5 : 31 - __builtin_clz(room / count);
 }
+
+/* Shared memory has no 64-bit atomic addition. The sum is whole once all who add are done. */
+INLINE void __omp2ptx_add_by_halves(void *sum, unsigned long amount)
+{
+    unsigned *halves = sum, low = amount, old = __atomic_fetch_add(halves, low, __ATOMIC_RELAXED);
+    unsigned high = (amount >> 32) + (old + low < old);
+    if (high)
+        __atomic_fetch_add(halves + 1, high, __ATOMIC_RELAXED);
+}

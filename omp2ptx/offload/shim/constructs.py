@@ -212,12 +212,13 @@ struct omp2ptx_launch {name}_launch = {{
     def _argument(self, region: Region, capture: Capture, text: str) -> str:
         is_copied = capture.passing in (Passing.VALUE, Passing.COPY)
         mapping, added = capture.mapping, self.show(capture.added_item or 0)
+        flags = ["WRITTEN"] * capture.written + ["ALIGNED"] * capture.aligned
         fields = (
             quote(capture.variable.name),
             f"(void *){'&' if is_copied or capture.by_address else ''}{text}",
             f"sizeof({text})" if is_copied else "0",
             f"OMP2PTX_ARG_{capture.passing.name}",
-            "OMP2PTX_ARG_WRITTEN" if capture.written else "0",
+            " | ".join(f"OMP2PTX_ARG_{flag}" for flag in flags) or "0",
             f"{self.name}_map{region.mappings.index(mapping)}" if mapping else added,
         )
         return f"{{{', '.join(fields)}}}"

@@ -92,6 +92,19 @@ static void tally_weights(int n, const int *key)
     EXPECT(odd, 5);
 }
 
+/* The low halves carry, both ways. */
+static void tally_longs(int n, const int *key)
+{
+    long long sum[5] = {0};
+#pragma omp target teams distribute parallel for reduction(+: sum)
+    for (int i = 0; i < n; i++)
+        sum[key[i] % 5] += (key[i] - 50000) * 0x12345679ll;
+    for (int i = 0; i < n; i++)
+        sum[key[i] % 5] -= (key[i] - 50000) * 0x12345679ll;
+    for (int i = 0; i < 5; i++)
+        EXPECT(sum[i], 0);
+}
+
 static void direct_tickets(int n, const int *key, int *ticket)
 {
     int next[2] = {0};
@@ -196,6 +209,7 @@ int main(void)
     compare();
     tally_extremes(41, 73, shorts, 3);
     tally_weights(N, keys);
+    tally_longs(N, keys);
     direct_when_read(200, keys);
     direct_when_ordered(200, keys);
     direct_when_used(200, keys);

@@ -56,10 +56,10 @@ static void tiled_blur(int side, float (*from)[side], float (*to)[side])
 {
 #pragma omp target teams distribute parallel for collapse(2) nowait depend(out: to[0][0])
     for (int y = 1; y < side - 1; y++)
-        for (int x = 1; x < side - 1; x++) {
+        for (int x = 2; x < side - 2; x++) {
             float sum = 0;
             for (int dy = -1; dy <= 1; dy++)
-                for (int dx = -1; dx <= 1; dx++)
+                for (int dx = -2; dx <= 2; dx++)
                     sum += from[y + dy][x + dx];
             to[y][x] = sum;
         }
@@ -152,10 +152,10 @@ int main(void)
     }
     tiled_blur(SIDE, (void *)a, (void *)got);
     for (int e = SIDE; e < ALL - SIDE; e++)
-        if (e % SIDE && e % SIDE < SIDE - 1) {
+        if (e % SIDE >= 2 && e % SIDE < SIDE - 2) {
             want[e] = 0;
-            for (int d = 0; d < 9; d++)
-                want[e] += a[e + (d / 3 - 1) * SIDE + d % 3 - 1];
+            for (int d = 0; d < 15; d++)
+                want[e] += a[e + (d / 5 - 1) * SIDE + d % 5 - 2];
         }
     COMPARE();
 
