@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -62,6 +63,15 @@ class CompileError(Exception):
         self.message = message
         self.where = where
         self.notes = list(notes)
+        self._printed: str | None = None
+
+    @classmethod
+    def as_printed(cls, text: str) -> CompileError:
+        """The failure that another process has put into these words."""
+        place = re.search(r"^(.+?):(\d+):(\d+): (?:fatal )?error: ", text, re.MULTILINE)
+        error = cls(text, Position(place[1], int(place[2]), int(place[3])) if place else None)
+        error._printed = text.rstrip()
+        return error
 
     @property
     def position(self) -> Position | None:
@@ -70,6 +80,8 @@ class CompileError(Exception):
         return self.where.position()
 
     def __str__(self) -> str:
+        if self._printed is not None:
+            return self._printed
         error = Diagnostic("error", self.message, self.position)
         return "\n".join(str(diagnostic) for diagnostic in [error, *self.notes])
 

@@ -25,6 +25,12 @@ _OPENMP_LIBRARY = re.compile(r"lib(gomp|omp|omptarget)\.so[.\d]*")
 _RESPONSE_DEPTH = 16
 
 
+class MissingInputError(CompileError):
+    def __init__(self, path: str) -> None:
+        super().__init__(f"{path}: no such file or directory")
+        self.path = path
+
+
 def parse(arguments: Sequence[str]) -> Options:
     options = Options()
     words = _expand_response_files(arguments, 0)
@@ -54,7 +60,7 @@ def _expand_response_files(arguments: Sequence[str], depth: int) -> Iterator[str
 
 def _add_file(options: Options, path: str) -> None:
     if path != "-" and not os.path.exists(path):
-        raise CompileError(f"{path}: no such file or directory")
+        raise MissingInputError(path)
     if os.path.isdir(path):
         raise CompileError(f"{path}: is a directory")
     suffix = os.path.splitext(path)[1]

@@ -64,11 +64,13 @@ def _dispatch(arguments: list[str]) -> None:
         from omp2ptx.driver.run import run
 
         run(arguments[1:], tunes=arguments[0] == "tune")
-    elif "--help" in arguments or arguments[-1:] == ["-h"]:
+    elif "--help" in arguments or arguments[-1:] == ["-h"] or arguments[:1] == ["help"]:
         print((PACKAGE / "driver" / "usage.txt").read_text(), end="")
-    elif arguments == ["info"]:
+    elif arguments[:1] == ["info"]:
         from omp2ptx.driver.info import show_info
 
+        if arguments[1:]:
+            raise CompileError("'omp2ptx info' takes no arguments")
         show_info()
     elif "--version" in arguments or arguments == ["-v"]:
         print(f"omp2ptx {__version__}")

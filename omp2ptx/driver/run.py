@@ -7,17 +7,22 @@ import signal
 import sys
 from typing import NoReturn
 
-from omp2ptx.diagnostics import CompileError
+from omp2ptx.diagnostics import CompileError, note
 from omp2ptx.driver.build import compiling
 from omp2ptx.driver.cached_build import link_cached
-from omp2ptx.driver.command_line import parse
+from omp2ptx.driver.command_line import MissingInputError, parse
 from omp2ptx.driver.errors import report
 from omp2ptx.driver.gpus import NoGpuError, query_driver
 
 
 def run(arguments: list[str], tunes: bool = False) -> NoReturn:
     split = arguments.index("--") if "--" in arguments else len(arguments)
-    options = parse(["-O2", *arguments[:split]])
+    try:
+        options = parse(["-O2", *arguments[:split]])
+    except MissingInputError as error:
+        if split == len(arguments) and not error.path.endswith(".c"):
+            error.notes.append(note("the program's own arguments go after '--'"))
+        raise
     if not {"-shared", "-r"}.isdisjoint(options.link_words):
         raise CompileError("'omp2ptx run' builds a program; -shared and -r do not apply")
     with compiling(options) as compilation:

@@ -136,6 +136,8 @@ def _warning(options: Options, use: Use) -> None:
     policy, on = options.warnings, not use.value.startswith("no-")
     word = use.value.removeprefix("no-")
     name = word.removeprefix("error=")
+    if name not in WARNINGS and on and name.startswith(("offload-", "tile-")):
+        raise CompileError(f"'{use.words[0]}' names no warning; there are {', '.join(WARNINGS)}")
     if name not in WARNINGS:
         options.flags += use.words
         if word == "error":
@@ -245,6 +247,7 @@ _OTHER_COMPILERS: list[tuple[tuple[str, ...], Action]] = [
     (("-fopenmp", "-fopenmp=*", "-qopenmp", "-fiopenmp", "-mp", "-mp=*"), _store("openmp", True)),
     (("-fno-openmp", "-nomp"), _store("openmp", False)),
     (("-foffload=disable",), _cannot_disable),
+    (("-acc", "-acc=*", "-fopenacc"), _refuse("omp2ptx compiles OpenMP, and not OpenACC")),
     (("-fopenmp-force-usm",), _refuse(_UNIFIED_MEMORY)),
     (("-fopenmp-targets=*", "-Xopenmp-target ", "-Xopenmp-target=* "), _foreign_target),
     (("-foffload=*", "-foffload-options=*", "-gpu=*"), _foreign_target),

@@ -32,13 +32,6 @@ _HOST_DIRECTIVE = re.compile(
 _REPLAY_MARK = "__omp2ptx_pragma"
 
 
-class HostCompilerError(CompileError):
-    """The host compiler failed; the message is what it printed."""
-
-    def __str__(self) -> str:
-        return self.message.rstrip()
-
-
 def openmp_flags() -> list[str]:
     """What makes a run of the host compiler see our `omp.h` and OpenMP version."""
     include = str(RUNTIME_SOURCES / "include")
@@ -66,7 +59,7 @@ def _run(command: Sequence[str], text: str | None = None) -> str:
             f"cannot run the host compiler '{command[0]}': {error.strerror}"
         ) from None
     if result.returncode:
-        raise HostCompilerError(result.stderr.decode(errors="replace"))
+        raise CompileError.as_printed(result.stderr.decode(errors="replace"))
     return result.stdout.decode("utf-8", "surrogateescape")
 
 

@@ -65,6 +65,9 @@ class Function:
         """Makes `help` show it as a function."""
         return self
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return getattr, (self.library, self.__name__)
+
     def __repr__(self) -> str:
         return f"<omp2ptx function {self.__doc__}>"
 

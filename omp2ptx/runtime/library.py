@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -13,9 +14,10 @@ from ctypes import c_char_p, c_long, c_void_p
 from pathlib import Path
 
 from omp2ptx.cache import cached
+from omp2ptx.diagnostics import CompileError
 from omp2ptx.driver import interface
 from omp2ptx.driver.elf import is_shared_library
-from omp2ptx.driver.errors import VerbatimError, internal_error
+from omp2ptx.driver.errors import internal_error
 from omp2ptx.driver.outputs import encode
 from omp2ptx.resources import PACKAGE
 from omp2ptx.runtime.functions import Function
@@ -65,6 +67,9 @@ class Library:
     def __fspath__(self) -> str:
         return str(self.__path)
 
+    def __reduce__(self) -> tuple[type[Library], tuple[Path]]:
+        return Library, (self.__path,)
+
     def __repr__(self) -> str:
         return f"<omp2ptx library {self.__path}: {', '.join(self.__names())}>"
 
@@ -83,9 +88,16 @@ def load(
     `defines` are macros, by name. `flags` are further options of the omp2ptx command. A mistake
     in the files raises CompileError. A library that `omp2ptx -shared` built is opened as it is.
     """
-    files = [paths] if isinstance(paths, (str, os.PathLike)) else list(paths)
+    given = (
+        paths if isinstance(paths, Iterable) and not isinstance(paths, (str, bytes)) else [paths]
+    )
+    files = [os.fsdecode(path) for path in given]
     if not files:
         raise ValueError("load() needs at least one file")
+    if any(re.search(r"[;{\n]", file) and not os.path.exists(file) for file in files):
+        raise ValueError("load() takes the names of files; compile() takes C text")
+    if not isinstance(defines or {}, Mapping):
+        raise TypeError("'defines' must be a dict, such as {'N': 4}")
     if len(files) == 1 and is_shared_library(Path(files[0])):
         if defines or flags:
             raise ValueError(f"'{files[0]}' is built already, so defines and flags cannot apply")
@@ -100,6 +112,8 @@ def compile(
     """As `load`, for the text of one C file. `#include "x.h"` looks in the current folder."""
     if not isinstance(source, str):
         raise TypeError(f"compile() takes C text, not {type(source).__name__}; load() takes files")
+    if re.fullmatch(r"[\w./-]+\.c", source):
+        raise ValueError(f"compile() takes C text, and '{source}' is a file's name; use load()")
 
     def write(folder: Path) -> None:  # errors, profiles and debuggers show its lines
         (folder / "source.c").write_bytes(encode(source))
@@ -137,14 +151,13 @@ def _build(arguments: list[str]) -> Path:
     printed = result.stderr.decode(errors="replace")
     if result.returncode:
         silent = internal_error(f"the compiler ended with status {result.returncode}")
-        raise VerbatimError(printed or silent)
+        raise CompileError.as_printed(printed or silent)
     print(printed, end="", file=sys.stderr)
     return Path(os.fsdecode(result.stdout.rpartition(b"\0")[2]))
 
 
-def _as_argument(path: FilePath) -> str:
-    text = os.fspath(path)
-    return f"./{text}" if text.startswith(("-", "@")) else text
+def _as_argument(path: str) -> str:
+    return f"./{path}" if path.startswith(("-", "@")) else path
 
 
 def _definition(name: str, value: object) -> str:

@@ -144,6 +144,8 @@ def test_our_warnings_obey_w_flags_that_the_host_never_sees(flags, severity):
         ("a.c -o ./a.c", "also the output file"),
         ("a.c -o no/a.out", "no such directory"),
         ("--offload-arch=sm_35", "unsupported GPU architecture 'sm_35'"),
+        ("-Woffload-lost", "names no warning; there are .*offload-lost-write"),
+        ("-mp=gpu -acc", "not OpenACC"),
         ("--emit=sass", "one of host, tile, llvm, ptx"),
         ("-fopenmp-targets=amdgcn-amd-amdhsa", "NVIDIA GPUs only"),
         ("-gpu=cc80,managed", "requires unified_shared_memory"),

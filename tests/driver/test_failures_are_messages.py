@@ -97,3 +97,7 @@ exec cc "$@"
     env = {"OMP2PTX_CC": "./halting", "TMPDIR": str(cc.folder)}
     assert cc(stage, "plain.c", "-o", output, env=env).returncode != 0
     assert [path.read_text() for path in output.parent.iterdir()] == ["whole"]
+
+
+def test_run_says_where_a_programs_arguments_go(cc, single):
+    assert "go after '--'" in cc("run", "single.c", "5").stderr

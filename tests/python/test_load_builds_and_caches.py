@@ -1,6 +1,7 @@
 """What `load` compiles, and when."""
 
 import os
+import pickle
 import sys
 
 import pytest
@@ -23,6 +24,7 @@ def test_several_files_with_defines_and_flags(cc):
     two = cc.write("two.c", "int other(void) { return 1000; }\n")
     lib = omp2ptx.load([one, str(two)], defines={"A": 10, "B": None}, flags="-DC=100 -g")
     assert (lib.total(), lib.other()) == (1111, 1000)
+    assert pickle.loads(pickle.dumps(lib.total))() == 1111
 
 
 @pytest.mark.parametrize(
@@ -75,8 +77,19 @@ def test_text_compiles_with_local_headers_and_shows_its_mistakes(cc, monkeypatch
     monkeypatch.chdir(cc.folder)
     text = '#include "value.h"\nint value(void) { return VALUE * N; }'
     assert omp2ptx.compile(text, defines={"N": 2}).value() == 10
-    with pytest.raises(omp2ptx.CompileError, match=r"(?s):2:34: error: .*return VALUE \* N"):
+    with pytest.raises(omp2ptx.CompileError, match=r"(?s):2:34: error: .*return VALUE \* N") as e:
         omp2ptx.compile(text)
+    copy = pickle.loads(pickle.dumps(e.value))
+    assert (type(copy), str(copy), copy.position.line) == (omp2ptx.CompileError, str(e.value), 2)
+
+
+def test_text_and_names_of_files_are_not_mistaken_for_each_other():
+    with pytest.raises(ValueError, match=r"compile\(\) takes C text"):
+        omp2ptx.load("int f(void) { return 1; }")
+    with pytest.raises(ValueError, match=r"use load\(\)"):
+        omp2ptx.compile("samples/dot.c")
+    with pytest.raises(TypeError, match="'defines' must be a dict"):
+        omp2ptx.load("samples/dot.c", defines=["N=1"])
 
 
 def test_a_built_library_opens_with_no_compiler_and_reloads(cc, monkeypatch):
