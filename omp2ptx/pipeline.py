@@ -67,7 +67,9 @@ def _plan_regions(
             continue
         with limits.bounded_stack(node.at):
             planned[node] = plan(code, node, result)
-        said = filter(None, [*planned[node].explanation, planned[node].idleness])
+        # A tile nest's one-thread kernel is only its last resort.
+        idleness = planned[node].idleness if plan is _plan_target else None
+        said = filter(None, [*planned[node].explanation, idleness])
         lines = "".join(f"\n  {line}" for line in said)
         result.explanations.append(f"{node.at}: {node.directive.name} in '{node.function}'{lines}")
     return planned

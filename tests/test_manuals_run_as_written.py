@@ -63,6 +63,7 @@ def test_the_tutorial(cc, where):
                 printed = cc.execute("sh", "-c", f"exec 2>&1; {command}", env=env).check().stdout
                 assert_shows(printed, shown)
                 assert shown or not printed
+                assert "one thread of the GPU" not in printed
                 commands += 1
     assert commands >= 10
     assert (cc.folder / "heat.png").read_bytes().startswith(b"\x89PNG")

@@ -16,6 +16,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -24,7 +25,7 @@
 
 extern char **environ;
 
-enum { RECORD_CAPACITY = 1 << 18, INSTALLATION_FIELDS = 4 };
+enum { RECORD_CAPACITY = 1 << 18, INSTALLATION_FIELDS = 4, CACHE_ROOM = 16 << 20 };
 
 struct record {
     size_t size;
@@ -76,6 +77,14 @@ static bool is_private(const char *path)
 {
     struct stat status;
     return !stat(path, &status) && status.st_uid == geteuid() && !(status.st_mode & S_IWOTH);
+}
+
+/* Where new translations cannot be kept, Python has to choose another folder for them. */
+static bool has_room(const char *path)
+{
+    struct statvfs disk;
+    return !access(path, W_OK) && !statvfs(path, &disk) &&
+           (!disk.f_blocks || disk.f_bavail * disk.f_frsize >= CACHE_ROOM);
 }
 
 /* The record is named for the interpreter, in the folder that omp2ptx/cache.py prefers. */
@@ -185,7 +194,8 @@ static void *open_with(const struct interpreter *interpreter, struct record *rec
 {
     char path[PATH_MAX];
     bool has_path = find_record(interpreter, path, sizeof path);
-    int file = has_path && is_private(path) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    bool is_usable = has_path && is_private(path) && has_room(path);
+    int file = is_usable ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     void *library = NULL;
     if (file >= 0) {
         read_record(file, record);
