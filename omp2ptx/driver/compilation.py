@@ -53,7 +53,7 @@ class Compilation:
         self._folders += 1
         folder = self.scratch / str(self._folders)
         folder.mkdir()
-        return folder / f"{item.stem}{suffix}"
+        return folder / f"{item.stem}{suffix}".replace("\n", " ")  # gcc lists paths by the line
 
     def preprocess(self, item: Input) -> None:
         """-E. Our text differs from the host's in that macros in all pragmas are expanded."""
@@ -140,8 +140,8 @@ class Compilation:
         """Starts the host compiler on spliced text."""
         spliced = self.temporary(item, ".i")
         spliced.write_bytes(encode(text))
-        strict = ("-Werror", "-pedantic-errors")
-        flags = [flag for flag in self.options.flags if not flag.startswith(strict)]
+        done = ("-Werror", "-pedantic-errors", "-finput-charset")  # with the file as written
+        flags = [flag for flag in self.options.flags if not flag.startswith(done)]
         # Link-time optimisation would hide the record from the first link, or drop it.
         flags += [*self.host.openmp_without_offload, "-w", "-fno-lto", *self._verbosity()]
         self.host.start([*flags, *self._stage(item, output), "-x", "cpp-output", str(spliced)])

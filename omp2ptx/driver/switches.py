@@ -93,6 +93,11 @@ def _host_only(options: Options, use: Use) -> None:
     options.flags += use.words
 
 
+def _charset(options: Options, use: Use) -> None:
+    if use.words[0].lower() not in ("-fexec-charset=utf-8", "-fexec-charset=utf8"):
+        _host_only(options, use)
+
+
 def _list_dependencies(options: Options, use: Use) -> None:
     options.stage = Stage.PREPROCESS
     options.listing_flags += use.words
@@ -223,6 +228,7 @@ _CC: list[tuple[tuple[str, ...], Action]] = [
     (("-m16", "-m32", "-mx32", "-mabi=ilp32", "-mlong-double-64", "-mms-bitfields"), _host_only),
     (("-fpack-struct*", "-fshort-wchar", "-fsso-struct=*", "-fplan9-extensions"), _host_only),
     (("-funsigned-bitfields", "-fno-signed-bitfields", "-fsingle-precision-constant"), _host_only),
+    (("-fexec-charset=*", "-fwide-exec-charset=*"), _charset),
     # Linking
     (("-l?",), _library),
     (("-L?", "-T?", "-z?", "-u ", "-e ", "-rpath ", "-Xlinker ", "-Wl,*"), _collect("link_line")),

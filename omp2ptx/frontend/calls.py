@@ -19,11 +19,21 @@ from omp2ptx.frontend.tree import Expr
 
 _Builtin = Callable[[list[Expr], Location], Expr]
 
+# What glibc's macros call under clang with _FORTIFY_SOURCE, and the arguments that they add.
+_FORTIFIED = {
+    "__printf_chk": (0,),
+    "__builtin___sprintf_chk": (1, 2),
+    "__builtin___snprintf_chk": (2, 3),
+}
+
 
 def check(checker: Checker, node: Node) -> Expr:
     syntax, at = node.args.exprs if node.args else [], node.coord
     name = node.name.name if isinstance(node.name, c_ast.ID) else ""
     symbol = checker.lookup(name, at) if name else None
+    if name in _FORTIFIED and not checker.on_host:
+        syntax = [each for index, each in enumerate(syntax) if index not in _FORTIFIED[name]]
+        name, symbol = name.removeprefix("__builtin_").strip("_").removesuffix("_chk"), None
     if name and symbol is None and name in _ON_SYNTAX:
         return _ON_SYNTAX[name](checker, syntax, at)
     arguments = [expressions.check(checker, argument) for argument in syntax]

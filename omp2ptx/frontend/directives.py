@@ -13,7 +13,7 @@ from functools import cached_property
 
 from omp2ptx.diagnostics import CompileError
 from omp2ptx.frontend.clause_table import CLAUSES, TILE_PRAGMA, ClauseSpec, Form
-from omp2ptx.frontend.lexer import Lexer, Token, split_at
+from omp2ptx.frontend.lexer import Lexer, Token, spelled, split_at
 from omp2ptx.frontend.source import Location
 
 UNROLL_PRAGMA = "pragma unroll"
@@ -152,7 +152,7 @@ class Directive:
         return Location(self.lexer.source, token.offset)
 
     def text_of(self, tokens: list[Token]) -> str:
-        return self.lexer.source.text[tokens[0].offset : tokens[-1].end] if tokens else ""
+        return spelled(self.lexer.source.text[tokens[0].offset : tokens[-1].end]) if tokens else ""
 
     def _split_clauses(self) -> list[tuple[Token, list[Token] | None, str]]:
         found = []

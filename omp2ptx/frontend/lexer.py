@@ -28,6 +28,8 @@ TOKEN = re.compile(
 )
 PRAGMA = re.compile(r"[ \t]*#[ \t]*pragma[ \t]+((?:omp|tile|unroll|nounroll|GCC[ \t]+unroll)\b.*)")
 
+_UNIVERSAL_NAME = re.compile(r"\\u([\da-fA-F]{4})|\\U(000[\da-fA-F]{5})")
+
 NESTING = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 
 _EXTENDED_TYPES = (
@@ -120,7 +122,14 @@ class Lexer(c_lexer.CLexer):
 
 def decode_identifier(name: str) -> str:
     """Turns universal character names, which gcc writes for non-ASCII letters, back into them."""
-    return re.sub(r"\\u(\w{4})|\\U(\w{8})", lambda m: chr(int(m[1] or m[2], 16)), name)
+    return _UNIVERSAL_NAME.sub(lambda m: chr(int(m[1] or m[2], 16)), name)
+
+
+def spelled(text: str) -> str:
+    """Preprocessed text, with its identifiers as the user wrote them."""
+    if "\\" not in text:
+        return text
+    return TOKEN.sub(lambda m: decode_identifier(m[0]) if m.lastgroup == "ID" else m[0], text)
 
 
 def split_at(separator: str, tokens: list[Token]) -> list[list[Token]]:

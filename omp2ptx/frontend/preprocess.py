@@ -29,6 +29,12 @@ _HOST_DIRECTIVE = re.compile(
     r"|atomic|flush|ordered|scan|scope|task(?!.*\bdepend\b)|taskloop|taskyield|cancel|cancellation"
     r"|threadprivate|allocate|depobj|declare\s+(simd|reduction))\b"
 )
+# Text that is pasted from a web page or a PDF can have blanks that are none to the preprocessor.
+_ODD_BLANK = r"(?:[\xa0\udca0\u2000-\u200d\u202f\u2060\u3000\ufeff]|\\U0000(?:20[0-6].|feff))"
+_SPOILT_PRAGMA = re.compile(
+    rf'^#pragma(?=(?: |{_ODD_BLANK})*(?:omp|tile)(?:[ (]|{_ODD_BLANK}))[^"\n]*?({_ODD_BLANK})',
+    re.MULTILINE,
+)
 _REPLAY_MARK = "__omp2ptx_pragma"
 
 
@@ -41,6 +47,9 @@ def openmp_flags() -> list[str]:
 def preprocess(command: Sequence[str], path: str) -> Source:
     flags = ["-E", "-dD", "-w", "-D_REENTRANT", *openmp_flags()]
     raw = Source(path, _run([*command, *flags, "-x", "c", path]))
+    if spoilt := _SPOILT_PRAGMA.search(raw.text):
+        message = "this pragma holds a no-break or other special space; type a plain one instead"
+        raise CompileError(message, Location(raw, spoilt.start(1)))
     macros = dict(_LAYOUT_MACRO.findall(raw.text))
     text = _DEFINITION.sub("", _expand_pragmas(command, raw))
     needed = any(

@@ -53,7 +53,8 @@ enum {
     SITE_BRANCH = 64,
     SITE_NEAR = 128, /* `line` is that of an earlier instruction */
     /* Part of what may be a narrow atomic, done on the whole word around it. */
-    SITE_WIDENED = 256
+    SITE_WIDENED = 256,
+    SITE_READ_ONLY = 512 /* a load through the cache that no write keeps up to date */
 };
 
 /* One instruction. Texts are offsets from the site itself. */

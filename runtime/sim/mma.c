@@ -83,6 +83,8 @@ void sim_load_matrices(SIM_AT, word address, struct fragment *fragments)
             memcpy(undefined, &thread->view[VIEW_UNDEFINED], sizeof undefined);
         for (unsigned i = 0; i < ROW_FRAGMENTS; i++)
             own.row[i] = (struct fragment){row[i], undefined[i], thread->view[VIEW_ORIGIN]};
+    } else if (thread->launch->kernel->module->entry->capability < 80) {
+        resolve(thread, site, address, site->size, READ); /* Turing needs every lane's to be valid */
     }
     meet_whole_warp(thread, site, scatter_rows, &own);
 }

@@ -136,6 +136,19 @@ static _Noreturn void report_unfenced(const struct witness *witness, word addres
     fail_thread(thread, CUDA_ERROR_LAUNCH_FAILED, &report);
 }
 
+static _Noreturn void report_stale(const struct witness *witness, word address,
+                                   const struct record *write)
+{
+    struct thread *thread = witness->thread;
+    struct text report = begin_report(
+        thread, witness->site, "this reads %s through the read-only cache, after the kernel wrote it",
+        find_object(thread, address).title);
+    add_note(&report, "it may miss ");
+    add_access(&report, thread->launch, write);
+    add_note(&report, "a pointer that is `restrict` must be the only way to what it points to");
+    fail_thread(thread, CUDA_ERROR_LAUNCH_FAILED, &report);
+}
+
 static inline struct stamp stamp_of(const struct record *record)
 {
     return (struct stamp){record->time, record->block, record->thread};
@@ -201,6 +214,8 @@ static void check_cells(const struct witness *witness, const struct record *own,
         const struct record *conflict = visit(witness, cell, own, since);
         if (conflict)
             report_race(witness, at, own, conflict);
+        if (witness->site->flags & SITE_READ_ONLY && cell->write.time)
+            report_stale(witness, at, &cell->write);
         if (needs_fence && lacks_proxy_fence(witness, place, &cell->write, since))
             report_unfenced(witness, at, own, &cell->write);
     }

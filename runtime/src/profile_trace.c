@@ -21,18 +21,31 @@ static int file = -1;
 static off_t length; /* without the closing brackets */
 static bool broken;
 
+/* The bytes of the UTF-8 character at `text`; 0 if there is none. */
+static int character_bytes(const unsigned char *text)
+{
+    if (*text < 0xc2 || *text > 0xf4)
+        return *text < 0x80;
+    int count = 2 + (*text >= 0xe0) + (*text >= 0xf0);
+    for (int i = 1; i < count; i++)
+        if ((text[i] & 0xc0) != 0x80)
+            return 0;
+    return count;
+}
+
+/* JSON is UTF-8, so any other byte of a file's name is taken for Latin-1. */
 static const char *escaped(const char *text, char buffer[static STRING_SIZE])
 {
     const unsigned char *next = (const unsigned char *)text;
     size_t used = 0;
-    for (; *next && used + sizeof "\\u0000" < STRING_SIZE; next++) {
-        if (*next < ' ' || *next == '"' || *next == '\\')
-            used += (size_t)sprintf(buffer + used, "\\u%04x", *next);
+    while (*next && used + sizeof "\\u0000" < STRING_SIZE) {
+        int count = character_bytes(next);
+        if (!count || *next < ' ' || *next == '"' || *next == '\\')
+            used += (size_t)sprintf(buffer + used, "\\u%04x", *next++);
         else
-            buffer[used++] = (char)*next;
+            while (count--)
+                buffer[used++] = (char)*next++;
     }
-    for (; (*next & 0xc0) == 0x80 && used > 0; next--) /* cut in the middle of a character */
-        used--;
     buffer[used] = '\0';
     return buffer;
 }

@@ -97,3 +97,12 @@ def test_those_that_do_are_reported(snippets, use, what):
     report = snippets.report(PARTLY_WRITTEN + use, block=1)
     assert f"{what} depends on a value from 'tile' that nothing wrote" in report
     assert "ld.shared.u32 r0, [tile]" in report
+
+
+def test_on_turing_even_the_lanes_that_ldmatrix_ignores_need_an_address(snippets):
+    body = """
+        mov.u32 r0, tile; rem.u32 r1, tid, {}; mad.lo.u32 r0, r1, 16, r0;
+        ldmatrix.sync.aligned.m8n8.x1.shared.b16 {{r2}}, [r0];
+    """
+    snippets.run(body.format(8))
+    assert "past the end of 'tile'" in snippets.report(body.format(32))

@@ -70,6 +70,14 @@ def test_shared_memory_races_without_them(snippets, between, partner):
     assert "in shared memory" in report
 
 
+def test_the_read_only_cache_may_not_follow_a_write(snippets):
+    load, store = "ld.global.nc.u32 r0, [own];", "st.u32 [own], tid;"
+    assert snippets.run(f"{load} {store}")[5] == 5
+    report = snippets.report(f"{store} bar.sync 0;\n{load}")
+    assert "PTX line 14: error: this reads 'data' through the read-only cache" in report
+    assert "note: it may miss the write by team 0" in report
+
+
 def test_neighbouring_bytes_do_not_race(snippets):
     data = snippets.run("mad.wide.u32 a0, tid, 1, base; st.u8 [a0], tid;")
     assert list(data.view("u1")[:32]) == list(range(32))

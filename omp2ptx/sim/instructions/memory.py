@@ -110,6 +110,8 @@ def _load(code: Emitter, instruction: Instruction) -> None:
     if instruction.used_bytes and instruction.used_bytes & (1 << size) - 1:
         code.site.detail = ~instruction.used_bytes & (1 << size) - 1
     ordering = set_ordering(code, instruction, "weak")
+    if "nc" in instruction.modifiers or instruction.opcode == "ldu":
+        code.site.flags |= CONSTANTS["SITE_READ_ONLY"]
     if (source, destination) in code.guesses:
         code.site.flags |= CONSTANTS["SITE_STRONG"] | CONSTANTS["SITE_WIDENED"] * (size == 4)
     address = locate(code, instruction, source, size)
