@@ -16,8 +16,7 @@ enum {
     PARCELS_EACH = 4, /* at least: the first and the last overlap nothing, and should be short */
     LEAST_JOB = 4 << 20,
     /* Pinning the buffers is slow, and a program that copies less would not win the time back. */
-    BYTES_BEFORE_HIRING = 64 << 20,
-    USES_HOST_PAGE_TABLES = 100 /* among device attributes */
+    BYTES_BEFORE_HIRING = 64 << 20
 };
 
 struct job {
@@ -172,7 +171,9 @@ static int couriers_that_pay(const struct device *device)
     int shares_tables = 0, processors = thread_processors();
     if (driver.simulated || processors < 2)
         return 0;
-    driver.cuDeviceGetAttribute(&shares_tables, USES_HOST_PAGE_TABLES, device->handle);
+    driver.cuDeviceGetAttribute(&shares_tables,
+                                CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES,
+                                device->handle);
     return shares_tables ? 0 : processors < USUAL_COURIERS ? processors : USUAL_COURIERS;
 }
 
@@ -194,11 +195,13 @@ static int couriers_for(const struct device *device, size_t bytes)
 
 /* ---- Jobs ---- */
 
-/* The driver knows nothing of ordinary memory; what it does know, it reaches directly. */
+/* The driver knows nothing of ordinary memory; what it does know, it reaches directly. Asked
+ * for one attribute alone it would call that an error, which compute-sanitizer reports. */
 static bool is_pageable(uintptr_t host)
 {
     unsigned type = 0;
-    driver.cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, host);
+    int attribute = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
+    driver.cuPointerGetAttributes(1, &attribute, (void *[]){&type}, host);
     return type == 0;
 }
 

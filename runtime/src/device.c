@@ -31,6 +31,7 @@ static void examine(struct device *device, int number)
                          attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
     device->multiprocessors = attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
     device->reads_host_memory = attribute(device, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS);
+    device->pool.exact = driver.simulated || !settings()->pool;
     pthread_mutex_init(&device->pool.lock, NULL);
     pthread_mutex_init(&device->table.lock, NULL);
     pthread_cond_init(&device->table.claims_released, NULL);
@@ -143,6 +144,15 @@ int device_default(struct omp2ptx_binary *binary, int host_icv)
     return usable > 0 ? given->local_rank % usable : 0;
 }
 
+void device_fail_missing(struct omp2ptx_binary *binary, const char *title, long number)
+{
+    if (settings()->offload == OFFLOAD_MANDATORY && obstacle(binary))
+        fail("OMP_TARGET_OFFLOAD is mandatory, but %s", obstacle(binary));
+    int usable = device_count(binary);
+    fail("%s %ld does not exist: there %s %d device%s, and the host is number %d", title, number,
+         usable == 1 ? "is" : "are", usable, usable == 1 ? "" : "s", usable);
+}
+
 int device_select(struct omp2ptx_binary *binary, const struct omp2ptx_site *site, int has_clause,
                   long number)
 {
@@ -150,20 +160,21 @@ int device_select(struct omp2ptx_binary *binary, const struct omp2ptx_site *site
     if (!has_clause)
         number = device_default(binary, (int)number);
     int device = device_resolve(binary, number);
-    if (device == OMP2PTX_INVALID_DEVICE) {
-        if (settings()->offload == OFFLOAD_MANDATORY && obstacle(binary))
-            fail("OMP_TARGET_OFFLOAD is mandatory, but %s", obstacle(binary));
-        int usable = device_count(binary);
-        fail("%s %ld does not exist: there %s %d device%s, and the host is number %d",
-             has_clause ? "device" : "the default device", number, usable == 1 ? "is" : "are",
-             usable, usable == 1 ? "" : "s", usable);
-    }
+    if (device == OMP2PTX_INVALID_DEVICE)
+        device_fail_missing(binary, has_clause ? "device" : "the default device", number);
     current_site = NULL;
     return device;
 }
 
-static void create_context(struct device *device)
+static void restore_context(void *previous)
 {
+    device_leave(previous);
+}
+
+static void create_context(struct device *device, CUcontext previous)
+{
+    struct cleanup cleanup;
+    cleanup_push(&cleanup, restore_context, previous);
     lock(&setup_lock);
     if (!device->context) {
         CUcontext context;
@@ -175,6 +186,7 @@ static void create_context(struct device *device)
         device->context = context;
     }
     unlock(&setup_lock);
+    cleanup_pop(&cleanup);
 }
 
 CUcontext device_enter(struct device *device)
@@ -185,7 +197,7 @@ CUcontext device_enter(struct device *device)
     CUcontext previous;
     DRIVER(cuCtxGetCurrent, &previous);
     if (!device->context)
-        create_context(device);
+        create_context(device, previous);
     if (previous == device->context)
         return NULL;
     DRIVER(cuCtxSetCurrent, device->context);

@@ -41,6 +41,7 @@ int device_select(struct omp2ptx_binary *, const struct omp2ptx_site *, int has_
                   long number);
 /* The same for a routine's argument; OMP2PTX_INVALID_DEVICE if it names nothing. */
 int device_resolve(struct omp2ptx_binary *, long number);
+_Noreturn void device_fail_missing(struct omp2ptx_binary *, const char *title, long number);
 int device_default(struct omp2ptx_binary *, int host_icv);
 
 /* Makes the device's context current, creating it at first use. Returns what to restore. */

@@ -7,12 +7,16 @@
 #include "driver_table.h"
 #include "host_memory.h"
 #include "registry.h"
+#include "settings.h"
 
 int memory_resolve_device(struct omp2ptx_binary *binary, int number)
 {
     int device = device_resolve(binary, number);
-    if (device == OMP2PTX_INVALID_DEVICE)
-        warn_once("a device memory routine was given device %d, which does not exist", number);
+    if (device != OMP2PTX_INVALID_DEVICE)
+        return device;
+    if (number == OMP2PTX_INVALID_DEVICE || settings()->offload == OFFLOAD_MANDATORY)
+        device_fail_missing(binary, "a memory routine's device", number);
+    warn_once("a device memory routine was given device %d, which does not exist", number);
     return device;
 }
 

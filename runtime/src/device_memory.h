@@ -5,7 +5,8 @@
 
 #include "omp2ptx_library.h"
 
-/* device_resolve, with that warning. */
+/* device_resolve, with that warning. OpenMP makes it an error for omp_invalid_device, and where
+ * offloading is mandatory. */
 int memory_resolve_device(struct omp2ptx_binary *, int number);
 
 void *memory_allocate(struct omp2ptx_binary *, size_t size, int device);

@@ -23,6 +23,7 @@ enum {
     CUDA_ERROR_NO_DEVICE = 100,
     CUDA_ERROR_INVALID_IMAGE = 200,
     CUDA_ERROR_INVALID_PTX = 218,
+    CUDA_ERROR_UNSUPPORTED_PTX_VERSION = 222,
     CUDA_ERROR_INVALID_HANDLE = 400,
     CUDA_ERROR_NOT_FOUND = 500,
     CUDA_ERROR_NOT_READY = 600,
@@ -36,7 +37,8 @@ enum {
     CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR = 75,
     CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR = 76,
     CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS = 88,
-    CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN = 97
+    CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN = 97,
+    CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES = 100
 };
 
 enum {
@@ -178,8 +180,10 @@ typedef struct {
        unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream,                \
        void **parameters, void **extra))
 
-/* Drivers before CUDA 12 lack these. `strides` are in bytes, for all axes but the first. */
+/* The simulator lacks the first, and drivers before CUDA 12 the second. Its `strides` are in bytes,
+ * for all axes but the first. */
 #define OPTIONAL_DRIVER_ENTRY_POINTS(X)                                                           \
+    X(cuCtxGetLimit, (size_t *value, int limit))                                                  \
     X(cuTensorMapEncodeTiled,                                                                     \
       (CUtensorMap *map, CUtensorMapDataType type, uint32_t rank, void *address,                  \
        const uint64_t *extents, const uint64_t *strides, const uint32_t *box,                     \

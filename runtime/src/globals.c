@@ -1,7 +1,6 @@
 #include "globals.h"
 
 #include "list.h"
-#include "module.h"
 #include "transfer.h"
 
 static void store_pointer(struct stream *stream, CUdeviceptr address, CUdeviceptr value)
@@ -66,8 +65,8 @@ static CUdeviceptr declare_link(struct table *table, const struct omp2ptx_binary
     return value;
 }
 
-void globals_declare(struct stream *stream, CUmodule module, const struct omp2ptx_binary *binary,
-                     const struct omp2ptx_unit *unit)
+void globals_declare(struct stream *stream, const struct module *module,
+                     const struct omp2ptx_binary *binary, const struct omp2ptx_unit *unit)
 {
     struct table *table = &stream->device->table;
     for (unsigned i = 0; i < unit->global_count; i++) {

@@ -2,9 +2,9 @@
 #ifndef OMP2PTX_GLOBALS_H
 #define OMP2PTX_GLOBALS_H
 
-#include "stream.h"
+#include "module.h"
 
-void globals_declare(struct stream *, CUmodule, const struct omp2ptx_binary *,
+void globals_declare(struct stream *, const struct module *, const struct omp2ptx_binary *,
                      const struct omp2ptx_unit *);
 
 #endif

@@ -1,3 +1,6 @@
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
 #include "module.h"
 
 #include <limits.h>
@@ -101,20 +104,20 @@ static unsigned family_of(const struct omp2ptx_code *code)
                                                   : OMP2PTX_FAMILY_AMPERE;
 }
 
-static CUmodule load_best_code(struct device *device, const struct omp2ptx_image *image,
-                               unsigned *family)
+static struct module load_best_code(struct device *device, const struct omp2ptx_image *image)
 {
     const struct omp2ptx_code *code = best_code(image, device->capability, INT_MAX);
     if (!code)
         fail_without_code(image, device);
     for (;;) {
-        CUmodule module;
+        struct module module = {NULL, code_bytes(image, code), code->size, family_of(code), false};
         char log[JIT_LOG_SIZE + 1] = "", what[64], name[32], next_name[32], why[256];
         bool with_lines = code->kind == OMP2PTX_CODE_PTX && image->flags & OMP2PTX_IMAGE_HAS_LINES;
-        CUresult result = try_load(device, &module, code_bytes(image, code), with_lines, log);
-        *family = family_of(code);
+        CUresult result = try_load(device, &module.handle, module.code, with_lines, log);
         if (result == CUDA_SUCCESS)
             return module;
+        if (result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION)
+            snprintf(log, sizeof log, "the NVIDIA driver is too old for this code; update it");
         snprintf(what, sizeof what, "loading the %s", code_name(code, name, sizeof name));
         code = best_code(image, device->capability, suitability(code, device->capability));
         if (!code || driver.simulated)
@@ -124,10 +127,16 @@ static CUmodule load_best_code(struct device *device, const struct omp2ptx_image
     }
 }
 
-/* The driver refuses once a kernel has used the heap. What it has may be enough, so go on. */
-static void raise_limit(struct device *device, int limit, size_t size, const char *name)
+/* The driver refuses once a kernel has used the heap. What it has may be enough, so go on. Another
+ * library may have asked for more, which only the user's own `setting` takes away. */
+static void raise_limit(struct device *device, int limit, size_t setting, size_t usual,
+                        const char *name)
 {
     char why[256];
+    size_t size = setting ? setting : usual, present = 0;
+    if (!setting && driver.cuCtxGetLimit && !driver.cuCtxGetLimit(&present, limit) &&
+        present >= size)
+        return;
     pool_trim(&device->pool);
     CUresult result = driver.cuCtxSetLimit(limit, size);
     if (result != CUDA_SUCCESS)
@@ -139,29 +148,38 @@ static void raise_limit(struct device *device, int limit, size_t size, const cha
 static void raise_limits(struct device *device, unsigned image_flags)
 {
     unsigned wanted = image_flags & ~device->raised_limits;
-    device->raised_limits |= wanted;
     if (wanted & OMP2PTX_IMAGE_USES_HEAP) {
         size_t free_bytes, total_bytes;
         DRIVER(cuMemGetInfo_v2, &free_bytes, &total_bytes);
         size_t size = total_bytes / 8 < DEFAULT_HEAP_SIZE ? total_bytes / 8 : DEFAULT_HEAP_SIZE;
-        raise_limit(device, CU_LIMIT_MALLOC_HEAP_SIZE,
-                    settings()->heap_size ? settings()->heap_size : size, "heap");
+        raise_limit(device, CU_LIMIT_MALLOC_HEAP_SIZE, settings()->heap_size, size, "heap");
     }
     if (wanted & OMP2PTX_IMAGE_USES_STACK)
-        raise_limit(device, CU_LIMIT_STACK_SIZE,
-                    settings()->stack_size ? settings()->stack_size : DEFAULT_STACK_SIZE, "stack");
+        raise_limit(device, CU_LIMIT_STACK_SIZE, settings()->stack_size, DEFAULT_STACK_SIZE,
+                    "stack");
+    device->raised_limits |= wanted;
 }
 
-bool module_find_global(CUmodule module, const char *symbol, CUdeviceptr *address, size_t *size)
+/* PTX and cubins both spell their symbols out. Asking the driver for an absent one is harmless,
+ * but compute-sanitizer would count it among the program's errors. */
+static bool mentions(const struct module *module, const char *symbol)
 {
-    CUresult result = driver.cuModuleGetGlobal_v2(address, size, module, symbol);
+    return memmem(module->code, module->code_size, symbol, strlen(symbol));
+}
+
+bool module_find_global(const struct module *module, const char *symbol, CUdeviceptr *address,
+                        size_t *size)
+{
+    if (!mentions(module, symbol))
+        return false;
+    CUresult result = driver.cuModuleGetGlobal_v2(address, size, module->handle, symbol);
     if (result == CUDA_ERROR_NOT_FOUND)
         return false;
     driver_check(result, "cuModuleGetGlobal");
     return true;
 }
 
-static void store_device_facts(struct stream *stream, CUmodule module)
+static void store_device_facts(struct stream *stream, const struct module *module)
 {
     const struct device *device = stream->device;
     struct omp2ptx_device_facts facts = {device->number, devices_found(), device->multiprocessors};
@@ -175,10 +193,13 @@ static void store_device_facts(struct stream *stream, CUmodule module)
 }
 
 /* Stores the initial values that PTX cannot state, such as a variable's own address. */
-static void run_initializers(struct stream *stream, CUmodule module)
+static void run_initializers(struct stream *stream, const struct module *module)
 {
+    static const char symbol[] = "__omp2ptx_initialize";
+    if (!mentions(module, symbol))
+        return;
     CUfunction kernel;
-    CUresult result = driver.cuModuleGetFunction(&kernel, module, "__omp2ptx_initialize");
+    CUresult result = driver.cuModuleGetFunction(&kernel, module->handle, symbol);
     if (result == CUDA_ERROR_NOT_FOUND)
         return;
     driver_check(result, "cuModuleGetFunction");
@@ -187,21 +208,23 @@ static void run_initializers(struct stream *stream, CUmodule module)
     stream_synchronize(stream);
 }
 
-CUmodule module_load(struct stream *stream, const struct omp2ptx_image *image, unsigned *family)
+struct module module_load(struct stream *stream, const struct omp2ptx_image *image)
 {
     check_image(image);
     raise_limits(stream->device, image->flags);
-    CUmodule module = load_best_code(stream->device, image, family);
-    store_device_facts(stream, module);
-    run_initializers(stream, module);
+    struct module module = load_best_code(stream->device, image);
+    module.prints = mentions(&module, "vprintf");
+    store_device_facts(stream, &module);
+    run_initializers(stream, &module);
     return module;
 }
 
-bool image_calls_printf(const struct omp2ptx_image *image)
+/* A context that has faulted refuses everything, and that fault has been reported. */
+void module_unload(struct device *device, CUmodule module)
 {
-    for (size_t i = 0; i < image->code_count; i++)
-        if (image->codes[i].kind == OMP2PTX_CODE_PTX &&
-            strstr(code_bytes(image, &image->codes[i]), "vprintf"))
-            return true;
-    return false;
+    CUcontext previous = NULL;
+    driver.cuCtxGetCurrent(&previous);
+    driver.cuCtxSetCurrent(device->context);
+    driver.cuModuleUnload(module);
+    driver.cuCtxSetCurrent(previous);
 }

@@ -4,12 +4,20 @@
 
 #include "stream.h"
 
-/* `family` gets the OMP2PTX_FAMILY_* of the code that was chosen. */
-CUmodule module_load(struct stream *, const struct omp2ptx_image *, unsigned *family);
+struct module {
+    CUmodule handle;
+    const char *code; /* in the image */
+    size_t code_size;
+    unsigned family; /* an OMP2PTX_FAMILY_* */
+    bool prints;
+};
+
+struct module module_load(struct stream *, const struct omp2ptx_image *);
+/* It has no one to tell of a failure, and makes its own context current. */
+void module_unload(struct device *, CUmodule);
 
 /* The address and size of a device variable; false if the module has none of that name. */
-bool module_find_global(CUmodule, const char *symbol, CUdeviceptr *address, size_t *size);
-
-bool image_calls_printf(const struct omp2ptx_image *);
+bool module_find_global(const struct module *, const char *symbol, CUdeviceptr *address,
+                        size_t *size);
 
 #endif

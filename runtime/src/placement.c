@@ -42,14 +42,13 @@ static struct block *join_batch(struct stream *stream, size_t size, size_t *offs
     return stream->batch;
 }
 
-/* Other constructs' data may live long, and hold on to a whole block for a few bytes. The simulator
- * checks each item against an allocation of its own. */
+/* Other constructs' data may live long, and hold on to a whole block for a few bytes. */
 struct block *placement_allocate(struct stream *stream, size_t size, const char *name,
                                  bool is_result, CUdeviceptr *address)
 {
     struct block *block = NULL;
     size_t offset = 0;
-    if (stream->construct->kind == OMP2PTX_TARGET && !driver.simulated) {
+    if (stream->construct->kind == OMP2PTX_TARGET && !stream->device->pool.exact) {
         if (is_result && size <= RESULT_SIZE)
             block = take_result(stream->device);
         if (!block && size <= LARGEST_BATCHED)

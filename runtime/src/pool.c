@@ -49,8 +49,7 @@ struct block *pool_try_allocate(struct pool *pool, size_t size)
 {
     if (size > SIZE_MAX / 2)
         return NULL;
-    /* The simulator checks accesses against exact sizes, and notices use after free. */
-    if (!driver.simulated) {
+    if (!pool->exact) {
         size = round_size(size);
         struct block *block = take_idle(pool, size, size + size / 4);
         if (block)
@@ -85,7 +84,7 @@ static bool keep_idle(struct pool *pool, struct block *block)
 
 void pool_free(struct pool *pool, struct block *block)
 {
-    if (!driver.simulated && block->size <= pool->idle_limit) {
+    if (!pool->exact && block->size <= pool->idle_limit) {
         if (keep_idle(pool, block))
             return;
         /* The sizes that fill the pool may never be asked for again; this one just was. */

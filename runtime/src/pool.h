@@ -25,6 +25,7 @@ struct pool {
     struct tree lent; /* what omp_target_alloc gave the program */
     size_t idle_bytes;
     size_t idle_limit; /* other libraries in the process need memory too */
+    bool exact; /* nothing is rounded, shared or reused, so that a checker sees stray accesses */
 };
 
 /* Null if the device is full even after the pool is emptied. */

@@ -23,17 +23,18 @@ struct kernel_set {
 
 /* What binary->loaded points to. */
 struct loaded {
-    CUmodule modules[MAX_DEVICES];
-    unsigned families[MAX_DEVICES];
+    struct loaded *next_orphan;
     struct kernel_set *kernel_sets;
-    bool prints;
+    struct module modules[]; /* by device */
 };
 
-/* Constructors add units while they hold the dynamic loader's lock, and the driver takes that
- * lock while it loads code. So adding has a lock of its own, never held for long. */
+/* Constructors and destructors hold the dynamic loader's lock, and the driver takes that lock while
+ * it loads code. So they have a lock of their own, never held for long. */
 static pthread_mutex_t units_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t loading_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct unit *units;
+static const struct omp2ptx_binary *declaring;
+static struct loaded *orphans; /* of binaries that were closed while other code was being loaded */
 static _Atomic unsigned long units_added;
 static _Atomic bool exiting;
 static const struct omp2ptx_image *_Atomic latest_image;
@@ -66,37 +67,59 @@ static void note_exit(void)
     exiting = true;
 }
 
-static CUmodule module_for(struct stream *stream, struct omp2ptx_binary *binary)
+/* The caller holds loading_lock. */
+static void unload_orphans(void)
+{
+    lock(&units_lock);
+    struct loaded *loaded = orphans;
+    orphans = NULL;
+    unlock(&units_lock);
+    for (struct loaded *next; loaded; loaded = next) {
+        next = loaded->next_orphan;
+        for (int number = 0; number < devices_found(); number++)
+            if (loaded->modules[number].handle)
+                module_unload(device_numbered(number), loaded->modules[number].handle);
+        free(loaded);
+    }
+}
+
+static const struct module *module_for(struct stream *stream, struct omp2ptx_binary *binary)
 {
     static bool watching_exit;
     if (!watching_exit)
         watching_exit = atexit(note_exit) == 0;
     if (!binary->loaded)
-        binary->loaded = allocate_host(sizeof(struct loaded));
-    struct loaded *loaded = binary->loaded;
-    CUmodule *module = &loaded->modules[stream->device->number];
-    if (!*module) {
-        *module = module_load(stream, binary->image, &loaded->families[stream->device->number]);
-        loaded->prints = image_calls_printf(binary->image);
+        binary->loaded = allocate_host(sizeof(struct loaded) +
+                                       (size_t)devices_found() * sizeof(struct module));
+    struct module *module = &((struct loaded *)binary->loaded)->modules[stream->device->number];
+    if (!module->handle) {
+        unload_orphans();
+        *module = module_load(stream, binary->image);
     }
-    return *module;
+    return module;
+}
+
+/* Null once the device has them all. */
+static struct unit *next_to_declare(struct device *device)
+{
+    lock(&units_lock);
+    struct unit *unit = units;
+    while (unit && unit->declared_on >> device->number & 1)
+        unit = unit->next;
+    declaring = unit ? unit->binary : NULL;
+    if (!unit)
+        device->units_declared = units_added;
+    unlock(&units_lock);
+    return unit;
 }
 
 static void declare_new_units(struct stream *stream)
 {
-    uint64_t bit = (uint64_t)1 << stream->device->number;
     lock(&loading_lock);
-    lock(&units_lock);
-    unsigned long added = units_added;
-    struct unit *unit = units;
-    unlock(&units_lock);
-    for (; unit; unit = unit->next) {
-        if (!(unit->declared_on & bit))
-            globals_declare(stream, module_for(stream, unit->binary), unit->binary,
-                            unit->description);
-        unit->declared_on |= bit;
+    for (struct unit *unit; (unit = next_to_declare(stream->device));) {
+        globals_declare(stream, module_for(stream, unit->binary), unit->binary, unit->description);
+        unit->declared_on |= (uint64_t)1 << stream->device->number;
     }
-    stream->device->units_declared = added;
     unlock(&loading_lock);
 }
 
@@ -113,8 +136,7 @@ unsigned registry_family(struct omp2ptx_binary *binary, const struct omp2ptx_con
     current_site = construct->site;
     struct stream *stream = registry_open_device(construct->device);
     lock(&loading_lock);
-    module_for(stream, binary);
-    unsigned family = ((struct loaded *)binary->loaded)->families[construct->device];
+    unsigned family = module_for(stream, binary)->family;
     unlock(&loading_lock);
     stream_close(stream);
     current_site = NULL;
@@ -144,7 +166,7 @@ static struct kernel *load_kernel(struct stream *stream, struct omp2ptx_binary *
                                   struct omp2ptx_variant *variant)
 {
     lock(&loading_lock);
-    CUmodule module = module_for(stream, binary);
+    const struct module *module = module_for(stream, binary);
     struct loaded *loaded = binary->loaded;
     struct kernel_set *set = variant->cache;
     if (!set) {
@@ -156,8 +178,8 @@ static struct kernel *load_kernel(struct stream *stream, struct omp2ptx_binary *
     }
     struct kernel *kernel = &set->on_device[stream->device->number];
     if (!kernel->function) {
-        kernel->prints = loaded->prints;
-        find_kernel(kernel, module, variant);
+        kernel->prints = module->prints;
+        find_kernel(kernel, module->handle, variant);
     }
     unlock(&loading_lock);
     return kernel;
@@ -172,10 +194,12 @@ struct kernel *registry_kernel(struct stream *stream, struct omp2ptx_binary *bin
     return load_kernel(stream, binary, variant);
 }
 
-static void remove_units(const struct omp2ptx_binary *binary)
+/* False, with nothing done, if another thread may be loading the binary's code for its globals. */
+static bool remove_units(const struct omp2ptx_binary *binary, bool holds_loading_lock)
 {
     lock(&units_lock);
-    for (struct unit **place = &units, *unit; (unit = *place);) {
+    bool is_free = holds_loading_lock || declaring != binary;
+    for (struct unit **place = &units, *unit; is_free && (unit = *place);) {
         if (unit->binary == binary) {
             *place = unit->next;
             free(unit);
@@ -184,31 +208,20 @@ static void remove_units(const struct omp2ptx_binary *binary)
         }
     }
     unlock(&units_lock);
+    return is_free;
 }
 
-/* Results are not checked: a context that has faulted refuses everything, that fault has been
- * reported, and a destructor has no one to tell. */
-static void unload_module(struct device *device, CUmodule module)
+static void orphan(struct loaded *loaded)
 {
-    CUcontext previous = NULL;
-    driver.cuCtxGetCurrent(&previous);
-    driver.cuCtxSetCurrent(device->context);
-    driver.cuModuleUnload(module);
-    if (previous)
-        driver.cuCtxSetCurrent(previous);
-}
-
-static void unload(struct loaded *loaded)
-{
-    for (int number = 0; number < devices_found(); number++)
-        if (loaded->modules[number])
-            unload_module(device_numbered(number), loaded->modules[number]);
     for (struct kernel_set *set = loaded->kernel_sets, *next; set; set = next) {
         next = set->next;
         set->variant->cache = NULL;
         free(set);
     }
-    free(loaded);
+    lock(&units_lock);
+    loaded->next_orphan = orphans;
+    orphans = loaded;
+    unlock(&units_lock);
 }
 
 void registry_remove(struct omp2ptx_binary *binary)
@@ -218,8 +231,11 @@ void registry_remove(struct omp2ptx_binary *binary)
     /* At exit the driver has shut down, and other threads may still be running. */
     if (exiting || devices_lost_to_fork())
         return;
-    lock(&loading_lock);
-    remove_units(binary);
+    if (!remove_units(binary, false)) {
+        lock(&loading_lock);
+        remove_units(binary, true);
+        unlock(&loading_lock);
+    }
     for (int number = 0; number < devices_found(); number++) {
         struct table *table = &device_numbered(number)->table;
         lock(&table->lock);
@@ -227,9 +243,12 @@ void registry_remove(struct omp2ptx_binary *binary)
         unlock(&table->lock);
     }
     if (binary->loaded)
-        unload(binary->loaded);
+        orphan(binary->loaded);
     binary->loaded = NULL;
-    unlock(&loading_lock);
+    if (pthread_mutex_trylock(&loading_lock) == 0) {
+        unload_orphans();
+        pthread_mutex_unlock(&loading_lock);
+    }
 }
 
 void registry_after_fork(void)

@@ -125,6 +125,7 @@ static void read_all(void)
     values.device = read_word("OMP2PTX_DEVICE", devices, "cuda, sim or host");
     values.offload = read_word("OMP_TARGET_OFFLOAD", policies, "mandatory, disabled or default");
     values.log = read_word("OMP2PTX_LOG", switches, "0 or 1");
+    values.pool = !read_word("OMP2PTX_POOL", (const char *const[]){"1", "0", NULL}, "0 or 1");
     read_profile(switches);
     values.records_events = values.log || values.profile;
     values.copy_threads = read_copy_threads();

@@ -13,6 +13,7 @@ struct settings {
     enum device_choice device;
     enum offload_policy offload;
     enum tuning_policy tune;
+    bool pool;
     bool log, profile;
     bool records_events;    /* either of those */
     const char *trace_path; /* null if the profile is a summary */

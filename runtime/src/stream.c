@@ -35,7 +35,7 @@ static void create_thread_end_key(void)
     pthread_key_create(&thread_end, bequeath_streams);
 }
 
-static struct stream *obtain_stream(struct device *device)
+static struct stream *obtain_stream(struct device *device, CUcontext previous)
 {
     pthread_once(&thread_end_once, create_thread_end_key);
     pthread_setspecific(thread_end, streams);
@@ -49,7 +49,11 @@ static struct stream *obtain_stream(struct device *device)
         return stream;
 
     CUstream handle;
-    DRIVER(cuStreamCreate, &handle, CU_STREAM_NON_BLOCKING);
+    CUresult result = driver.cuStreamCreate(&handle, CU_STREAM_NON_BLOCKING);
+    if (result != CUDA_SUCCESS) {
+        device_leave(previous);
+        driver_fail(result, "cuStreamCreate", "");
+    }
     stream = allocate_host(sizeof *stream);
     stream->device = device;
     stream->handle = handle;
@@ -89,7 +93,7 @@ struct stream *stream_open(struct device *device)
     CUcontext previous = device_enter(device);
     struct stream **slot = &streams[device->number];
     if (!*slot)
-        *slot = obtain_stream(device);
+        *slot = obtain_stream(device, previous);
     struct stream *stream = *slot;
     stream->previous_context = previous;
     cleanup_push(&stream->cleanup, abandon, stream);

@@ -28,6 +28,13 @@ struct entry *table_overlapping(const struct table *table, uintptr_t begin, uint
     return entry && entry->begin < end ? entry : NULL;
 }
 
+/* OpenMP's extended address range: what lies between a section and its base. */
+static bool is_on_the_way(const struct entry *entry, uintptr_t pointer)
+{
+    return entry && entry->base &&
+           (pointer < entry->begin ? entry->base <= pointer : pointer <= entry->base);
+}
+
 struct entry *table_pointee(const struct table *table, uintptr_t pointer)
 {
     struct entry *below = entry_at_most(table, pointer);
@@ -36,7 +43,10 @@ struct entry *table_pointee(const struct table *table, uintptr_t pointer)
     struct entry *based = OWNER(tree_at_most(&table->by_base, pointer), struct entry, by_base);
     if (based && based->base == pointer)
         return based;
-    return below && pointer == below->end ? below : NULL;
+    if (below && (pointer == below->end || is_on_the_way(below, pointer)))
+        return below;
+    struct entry *above = entry_at_least(table, pointer);
+    return is_on_the_way(above, pointer) ? above : is_on_the_way(based, pointer) ? based : NULL;
 }
 
 /* Spares are chained through the node that each begins with. */

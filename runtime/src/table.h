@@ -74,7 +74,8 @@ static inline bool entry_contains(const struct entry *entry, uintptr_t begin, ui
 
 /* The lowest entry that overlaps a range, or null. */
 struct entry *table_overlapping(const struct table *, uintptr_t begin, uintptr_t end);
-/* The entry that a pointer points into, else is the base of, else points just past; or null. */
+/* The entry that a pointer points into, else is the base of, else points just past, else points
+ * between it and its base; or null. */
 struct entry *table_pointee(const struct table *, uintptr_t pointer);
 
 /* Adds a copy of an entry, which must overlap none. */

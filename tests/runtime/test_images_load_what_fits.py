@@ -36,6 +36,7 @@ def test_rejected_cubin_falls_back_and_says_so(run):
     ("codes", "message"),
     [
         ("badptx75", "line 1: the JIT objects"),
+        ("lateptx75", "the NVIDIA driver is too old for this code"),
         ("ptx100 cubin80", "can run none of this program's device code, which is: sm_100 PTX"),
         ("ptx75 newer", "the device image has format 2"),
     ],
@@ -56,6 +57,10 @@ def test_unusable_image_is_explained(run, codes, message):
 )
 def test_limits_rise_only_on_request(run, flag, environment, limit):
     assert trace(run("load", "ptx75", flag, FAKE_TRACE=1, **environment)) == [limit, "load ptx75"]
+
+
+def test_larger_limits_stay(run):
+    assert trace(run("load", "ptx75", "stack", FAKE_TRACE=1, FAKE_LIMITS=9000)) == ["load ptx75"]
 
 
 def test_link_pointers_hold_host_addresses_under_unified_memory(run):

@@ -19,6 +19,18 @@ def test_a_bad_device_number_is_not_silent(run):
     assert "device 9, which does not exist" in run("bad_requests_return_failure_values").stderr
 
 
+@pytest.mark.parametrize(
+    ("device", "environment", "message"),
+    [
+        ([-4], {}, "device -4 does not exist"),
+        ([9], {"OMP_TARGET_OFFLOAD": "mandatory"}, "device 9 does not exist"),
+        ([], {"OMP_TARGET_OFFLOAD": "mandatory", "FAKE_DEVICES": 0}, "is mandatory, but"),
+    ],
+)
+def test_an_invalid_or_mandatory_device_ends_the_program(run, device, environment, message):
+    assert message in run("allocate_on", *device, status=1, **environment).stderr
+
+
 @pytest.mark.parametrize("standard", ["c89", "c11", "gnu2x"])
 def test_header_is_clean(standard):
     program = """

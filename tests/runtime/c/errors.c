@@ -136,11 +136,8 @@ PROGRAM(handler_takes_over_and_the_construct_is_undone)
 {
     static char huge[8 << 20];
     ENTER(WHOLE(TO, a));
-    void *library = dlopen(OMP2PTX_SONAME, RTLD_NOW | RTLD_NOLOAD);
-    __typeof__(omp2ptx_set_failure_handler) *install =
-        dlsym(library, "omp2ptx_set_failure_handler");
-    __typeof__(omp2ptx_device_kind) *kind = dlsym(library, "omp2ptx_device_kind");
-    CHECK(install(catch) == NULL && strcmp(kind(), "cuda") == 0);
+    CHECK(EXPORTED(omp2ptx_set_failure_handler)(catch) == NULL);
+    CHECK(strcmp(EXPORTED(omp2ptx_device_kind)(), "cuda") == 0);
 
     FAILS(ENTER(WHOLE(TO, a), WHOLE(PRESENT, b)), "must be present");
     FAILS(ENTER(WHOLE(TO, a), WHOLE(TO, b), WHOLE(TO, huge)), "out of device memory");

@@ -30,6 +30,8 @@ struct CUevent_st {
 struct fake_counters fake_counters;
 static _Thread_local CUcontext current;
 const char *_Atomic fake_failing;
+_Atomic long fake_failing_call;
+void (*fake_while_loading)(void);
 static size_t memory_size;
 
 static struct {
@@ -41,8 +43,15 @@ static _Atomic int pinned_count;
 static int fails(const char *name)
 {
     const char *failing = atomic_load_explicit(&fake_failing, memory_order_relaxed);
-    atomic_fetch_add_explicit(&fake_counters.calls, 1, memory_order_relaxed);
-    return failing && strcmp(failing, name) == 0;
+    long call = atomic_fetch_add_explicit(&fake_counters.calls, 1, memory_order_relaxed) + 1;
+    return (failing && strcmp(failing, name) == 0) ||
+           call == atomic_load_explicit(&fake_failing_call, memory_order_relaxed);
+}
+
+static CUresult refuse(CUresult why)
+{
+    fake_counters.refusals++;
+    return why;
 }
 
 #define MAY_FAIL         \
@@ -152,7 +161,14 @@ CUresult cuCtxSetLimit(int limit, size_t value)
     return CUDA_SUCCESS;
 }
 
-/* Code that begins with "bad" is rejected. */
+CUresult cuCtxGetLimit(size_t *value, int limit)
+{
+    NEEDS_CONTEXT;
+    *value = setting("FAKE_LIMITS", 0);
+    return CUDA_SUCCESS;
+}
+
+/* Code that begins with "bad" or "late" is rejected. */
 CUresult cuModuleLoadDataEx(CUmodule *module, const void *code, unsigned option_count, int *options,
                             void **values)
 {
@@ -163,7 +179,12 @@ CUresult cuModuleLoadDataEx(CUmodule *module, const void *code, unsigned option_
         snprintf(values[0], (size_t)values[1], "line 1: the JIT objects");
         return CUDA_ERROR_INVALID_PTX;
     }
+    if (strncmp(code, "late", 4) == 0)
+        return CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
+    if (fake_while_loading)
+        fake_while_loading();
     *module = (CUmodule)current;
+    fake_counters.modules++;
     return CUDA_SUCCESS;
 }
 
@@ -172,6 +193,7 @@ CUresult cuModuleUnload(CUmodule module)
     NEEDS_CONTEXT;
     if (setting("FAKE_TRACE", 0))
         printf("unload\n");
+    fake_counters.modules--;
     return CUDA_SUCCESS;
 }
 
@@ -185,7 +207,7 @@ static void *device_symbol(const char *name)
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name)
 {
     NEEDS_CONTEXT;
-    return (*function = device_symbol(name)) ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
+    return (*function = device_symbol(name)) ? CUDA_SUCCESS : refuse(CUDA_ERROR_NOT_FOUND);
 }
 
 CUresult cuModuleGetGlobal_v2(CUdeviceptr *address, size_t *size, CUmodule module, const char *name)
@@ -193,7 +215,7 @@ CUresult cuModuleGetGlobal_v2(CUdeviceptr *address, size_t *size, CUmodule modul
     NEEDS_CONTEXT;
     const struct fake_global *global = device_symbol(name);
     if (!global)
-        return CUDA_ERROR_NOT_FOUND;
+        return refuse(CUDA_ERROR_NOT_FOUND);
     *address = (uintptr_t)global->address;
     *size = global->size;
     return CUDA_SUCCESS;
@@ -343,14 +365,15 @@ CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr fro
 CUresult cuPointerGetAttribute(void *value, int attribute, CUdeviceptr address)
 {
     if (attribute != CU_POINTER_ATTRIBUTE_MEMORY_TYPE || !is_pinned(address))
-        return CUDA_ERROR_INVALID_VALUE;
+        return refuse(CUDA_ERROR_INVALID_VALUE);
     *(unsigned *)value = CU_MEMORYTYPE_HOST;
     return CUDA_SUCCESS;
 }
 
 CUresult cuPointerGetAttributes(unsigned count, int *attributes, void **values, CUdeviceptr address)
 {
-    *(unsigned *)values[0] = 0;
+    int asks_type = attributes[0] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
+    *(unsigned *)values[0] = asks_type && is_pinned(address) ? CU_MEMORYTYPE_HOST : 0;
     return CUDA_SUCCESS;
 }
 

@@ -4,6 +4,7 @@
  *
  *   FAKE_DEVICES, FAKE_CAPABILITY, FAKE_MEMORY, FAKE_UNIFIED    numbers
  *   FAKE_PINNED=N         no more than N bytes can be pinned
+ *   FAKE_LIMITS=N         the stack and the heap have N bytes to begin with
  *   FAKE_FAIL=cuName      that entry point fails
  *   FAKE_TRACE=1          loads, limits and unloads are printed
  */
@@ -23,13 +24,16 @@ struct fake_global {
 };
 
 struct fake_counters {
-    _Atomic long allocations, copies, waits, streams, calls;
+    _Atomic long allocations, copies, waits, streams, calls, modules;
+    _Atomic long refusals; /* of symbols and pointers, which compute-sanitizer would report */
     _Atomic size_t bytes_in_use, pinned_bytes;
     _Atomic size_t pageable_bytes; /* copied to or from memory that is not pinned */
 };
 
 extern struct fake_counters fake_counters;
 extern const char *_Atomic fake_failing; /* starts as FAKE_FAIL */
+extern _Atomic long fake_failing_call;   /* the call fails that brings `calls` to this */
+extern void (*fake_while_loading)(void); /* runs inside cuModuleLoadDataEx */
 
 /* The device whose context is current, or -1. */
 int fake_current_device(void);

@@ -25,6 +25,7 @@ PROGRAM(load)
     }
     TARGET(nothing, NOTHING, NOTHING);
     TARGET(nothing, NOTHING, NOTHING);
+    CHECK(fake_counters.refusals == 0);
 }
 
 #define ON_IMAGE(name, storage) struct fake_global device_##name = {&storage, sizeof storage}

@@ -129,6 +129,16 @@ SCENARIO(pointers_translate_inside_at_the_base_and_just_past)
     CHECK(as_argument(a + 25) == a + 25 && as_argument(NULL) == NULL);
 }
 
+SCENARIO(pointers_translate_between_a_section_and_its_base)
+{
+    int a[64], *late = a + 60;
+    ENTER(SECTION(ALLOC, a, 10, 5), SECTION(ALLOC, a, 20, 5), SECTION(ALLOC, late, -20, 5));
+    CHECK(as_argument(a + 3) == &ON_DEVICE(a[10]) - 7);
+    CHECK(as_argument(a + 18) == &ON_DEVICE(a[20]) - 2);
+    CHECK(as_argument(a + 50) == &ON_DEVICE(a[40]) + 10);
+    CHECK(as_argument(a + 30) == a + 30 && as_argument(a + 61) == a + 61);
+}
+
 SCENARIO(device_addresses_keep_the_alignment)
 {
     static _Alignas(4096) char page[8192];
@@ -290,6 +300,21 @@ SCENARIO(repeated_region_waits_once_and_allocates_nothing)
         CHECK(fake_counters.waits == waits + 1);
     }
     CHECK(sum == 1100 && private[0] == 10 && fake_counters.allocations == 3);
+}
+
+PROGRAM(without_the_pool_each_item_has_its_exact_size)
+{
+    char a[300], b[5];
+    ENTER(WHOLE(TO, a));
+    CHECK(fake_counters.bytes_in_use == sizeof a + (uintptr_t)a % 16);
+    EXIT(WHOLE(FROM, a));
+    TARGET(nothing, MAPS(WHOLE(TO, a), WHOLE(TO, b)), NOTHING);
+    CHECK(fake_counters.allocations == 3 && fake_counters.bytes_in_use == 0);
+}
+
+KERNEL(nothing)
+{
+    return 0;
 }
 
 PROGRAM(pool_is_emptied_before_memory_runs_out)

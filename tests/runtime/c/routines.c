@@ -93,3 +93,8 @@ SCENARIO(pausing_releases_the_pool)
     CHECK(fake_counters.bytes_in_use > 0);
     CHECK(omp_pause_resource_all(omp_pause_soft) == 0 && fake_counters.bytes_in_use == 0);
 }
+
+PROGRAM(allocate_on)
+{
+    CHECK(omp_target_alloc(8, *arguments ? atoi(*arguments) : omp_get_default_device()));
+}

@@ -125,17 +125,25 @@ static inline void *defer_launch(const struct omp2ptx_site *site, struct omp2ptx
 #define ON_DEVICE(x) (*(__typeof__(&(x)))omp_get_mapped_ptr(&(x), omp_get_default_device()))
 #define IS_PRESENT(x) omp_target_is_present(&(x), omp_get_default_device())
 
+/* The runtime asks only for the optional symbols that a code mentions. */
+#define TEST_CODE \
+    "ptx\0 __omp2ptx_device __omp2ptx_initialize counter samples table function plugin_global"
+
 /* Writable, so that a scenario can change it before the first launch. */
 struct test_image {
     struct omp2ptx_image header;
     struct omp2ptx_code codes[8];
-    char texts[8][32];
+    char texts[8][128];
 };
 
 __attribute__((visibility("hidden"))) struct test_image __omp2ptx_image = {
     {.magic = OMP2PTX_IMAGE_MAGIC, .version = OMP2PTX_IMAGE_VERSION, .code_count = 1},
-    {{OMP2PTX_CODE_PTX, 75, 0, offsetof(struct test_image, texts), 4}},
-    {"ptx"}};
+    {{OMP2PTX_CODE_PTX, 75, 0, offsetof(struct test_image, texts), sizeof TEST_CODE}},
+    {TEST_CODE}};
+
+/* An entry point that the runtime exports by name. */
+#define EXPORTED(name) \
+    ((__typeof__(name) *)dlsym(dlopen(OMP2PTX_SONAME, RTLD_NOW | RTLD_NOLOAD), #name))
 
 #ifndef AS_LIBRARY
 int main(int count, char **arguments)
