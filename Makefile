@@ -10,9 +10,10 @@ endif
 
 HOST_CC := $(or $(OMP2PTX_CC),cc)
 PARALLEL = $(shell $(PYTHON) -c 'import xdist; print("-n auto")' 2>/dev/null)
+TOOLS = memcheck racecheck
 RUNTIME_SOURCES = $(shell find runtime -name '*.c')
 
-.PHONY: run setup test test-gpu lint bench
+.PHONY: run setup test test-gpu sanitize-gpu lint bench
 
 run: $(SETUP)
 	$(PYTHON) -m omp2ptx run samples/vecadd.c
@@ -24,6 +25,14 @@ test: $(SETUP)
 
 test-gpu: $(SETUP)
 	$(PYTHON) -m pytest -q $(PARALLEL) --require-gpu -m gpu $(ARGS)
+
+# tests/sim runs no code of the compiler's.
+sanitize-gpu: $(SETUP)
+	@status=0; for tool in $(TOOLS); do \
+	    echo "Under compute-sanitizer's $$tool:"; \
+	    $(PYTHON) -m pytest -q $(PARALLEL) --require-gpu -m 'gpu and not faults' --ignore=tests/sim \
+	        --compute-sanitizer=$$tool $(ARGS) || status=1; \
+	done; exit $$status
 
 lint: $(SETUP)
 	$(PYTHON) -m ruff check .

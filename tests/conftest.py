@@ -11,6 +11,7 @@ import re
 import shlex
 import subprocess
 import sys
+import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -47,6 +48,7 @@ class Workspace:
     """A folder to write, build and run in. Relative paths start there."""
 
     command = (sys.executable, "-m", "omp2ptx")
+    sanitizer: str | None = None  # the tool of compute-sanitizer under which the GPU's runs go
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -89,7 +91,22 @@ class Workspace:
     ) -> Result:
         """Runs a built program with OMP2PTX_LOG on, and with every check of the simulator."""
         settings = {"OMP2PTX_DEVICE": device, "OMP2PTX_LOG": "1", "OMP2PTX_SIM": "check", **env}
+        if device == "cuda" and self.sanitizer:
+            return self._sanitize(self.folder / program, *arguments, env=settings)
         return self.execute(self.folder / program, *arguments, env=settings)
+
+    def _sanitize(self, *command: Word, env: Mapping[str, str]) -> Result:
+        """Whatever the tool finds in a run that succeeds fails the test."""
+        with tempfile.NamedTemporaryFile() as log:
+            options = [f"--tool={self.sanitizer}", f"--log-file={log.name}"]
+            options += ["--require-cuda-init=no", f"--launch-timeout={TIMEOUT}"]
+            exact = {"OMP2PTX_POOL": "0"} if self.sanitizer == "memcheck" else {}
+            result = self.execute("compute-sanitizer", *options, *command, env={**exact, **env})
+            found = Path(log.name).read_text(errors="replace")
+        if "before first instrumented API call" in found and not result.launches("cuda"):
+            return self.execute(*command, env=env)  # the tool has lost the status
+        assert result.returncode or re.findall(r"SUMMARY: (\d+)", found) == ["0"], found[:6000]
+        return result
 
     def verify(
         self,
@@ -176,9 +193,13 @@ def _why_no_gpu() -> str | None:
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--require-gpu", action="store_true", help="fail if there is no GPU")
+    parser.addoption(
+        "--compute-sanitizer", metavar="TOOL", help="run the GPU's programs under that tool"
+    )
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    Workspace.sanitizer = config.getoption("--compute-sanitizer")
     if config.getoption("--require-gpu") and (why := _why_no_gpu()):
         raise pytest.UsageError(f"the GPU tests cannot run: {why}")
 

@@ -1,5 +1,7 @@
 """Simple calls go to the driver and the others through the device library; both print alike."""
 
+import pytest
+
 PROGRAM = r"""
 #include <stdarg.h>
 #include <stdint.h>
@@ -41,6 +43,7 @@ def test_output_is_the_hosts(cc, accelerator):
     assert cc.verify(program, accelerator).stdout == cc.verify(program, "host").stdout
 
 
+@pytest.mark.faults
 def test_a_failed_assertion_names_its_line(cc, accelerator):
     text = "#include <assert.h>\nint main(int n)\n{\n#pragma omp target\nassert(n == 2);\n}\n"
     result = cc.run(cc.build(text, "-w"), accelerator)

@@ -15,8 +15,8 @@ def test_an_array_shorter_than_its_section_is_named(play, device):
         "a_failed_call_unmaps",
         "a_mapping_error",
         "a_failure_among_host_threads",
-        "a_fault",
-        "an_assertion",
+        pytest.param("a_fault", marks=pytest.mark.faults),
+        pytest.param("an_assertion", marks=pytest.mark.faults),
         "nowait_ends_with_the_call",
     ],
 )

@@ -4,6 +4,8 @@ A test module names its C file in `SOURCE`. Its tests get `run`, which runs one 
 programs, and `scenario`, which takes the name of each self-checking one in turn.
 """
 
+import contextlib
+import fcntl
 import functools
 import os
 import re
@@ -23,7 +25,19 @@ class Build:
     def __init__(self, folder, flags):
         self.folder = folder
         self.flags = [*flags, "-fPIC", f"-I{RUNTIME / 'include'}", f"-I{RUNTIME / 'src'}"]
-        self.programs = {}
+        with self._making("libcuda.so.1") as is_needed:
+            if is_needed:
+                self._build()
+
+    @contextlib.contextmanager
+    def _making(self, name):
+        """Parallel workers share the folder, and the first to want a file makes it."""
+        with open(self.folder / f"{name}.lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield not (self.folder / name).exists()
+
+    def _build(self):
+        folder = self.folder
         sources = [path for path in (RUNTIME / "src").glob("*.c") if path.name != "sim_loader.c"]
         self.compile(
             *STRICT,
@@ -41,14 +55,14 @@ class Build:
         subprocess.run(["cc", *self.flags, *arguments], cwd=self.folder, check=True)
 
     def link(self, source, *flags):
-        if source not in self.programs:
-            output = self.folder / Path(source).stem
-            libraries = ["stubs.a", "-L.", "-l:libcuda.so.1", "-ldl", "-lpthread"]
-            self.compile(
-                "-fopenmp", "-rdynamic", *flags, SOURCES / source, *libraries, "-o", output
-            )
-            self.programs[source] = output
-        return self.programs[source]
+        name = Path(source).stem
+        libraries = ["stubs.a", "-L.", "-l:libcuda.so.1", "-ldl", "-lpthread"]
+        with self._making(name) as is_needed:
+            if is_needed:
+                self.compile(
+                    "-fopenmp", "-rdynamic", *flags, SOURCES / source, *libraries, "-o", name
+                )
+        return self.folder / name
 
     def run(self, source, *arguments, **variables):
         """Runs with a clean environment. A status other than `status` fails the test."""
@@ -71,21 +85,23 @@ class Build:
 
 
 @pytest.fixture(scope="session")
-def runtime_build(tmp_path_factory):
+def runtime_build(tmp_path_factory, shared_cc):
     """Returns the build for a sanitizer, or the plain one."""
 
     @functools.cache
     def build(sanitizer=None):
-        folder = tmp_path_factory.mktemp("runtime")
+        shared = shared_cc.folder / f"runtime-{sanitizer or 'plain'}"
+        shared.mkdir(exist_ok=True)
         if sanitizer is None:
-            return Build(folder, ["-O2"])
+            return Build(shared, ["-O2"])
+        folder = tmp_path_factory.mktemp("probe")
         flags = ["-O1", "-g", f"-fsanitize={sanitizer}", "-fno-sanitize-recover=all"]
         (folder / "probe.c").write_text("int main(void) { return 0; }\n")
         for command in ["cc", *flags, "probe.c", "-o", "probe"], [folder / "probe"]:
             options = {"ASAN_OPTIONS": "detect_leaks=0"}
             if subprocess.run(command, cwd=folder, env=os.environ | options).returncode != 0:
                 pytest.skip(f"-fsanitize={sanitizer} does not work on this machine")
-        return Build(folder, flags)
+        return Build(shared, flags)
 
     return build
 
