@@ -59,7 +59,7 @@ def link_device(units: Sequence[bytes], architecture: str = "sm_75") -> DevicePr
         module.link_in(_libdevice())
         _internalize(module, exported)
     llvm.optimize(module, architecture)
-    ptx = llvm.emit_ptx(module.clone(), architecture, has_tiles=bool(special))
+    ptx = llvm.emit_ptx(module.clone(), architecture)
     uses_heap = any(function.name == "malloc" for function in module.functions)
     return DeviceProgram(ptx + _annotations(facts, ptx), module, uses_heap, _needs_stack(ptx))
 

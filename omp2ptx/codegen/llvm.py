@@ -48,9 +48,9 @@ def optimize(module: ModuleRef, architecture: str) -> None:
     builder.getModulePassManager().run(module, builder)
 
 
-def emit_ptx(module: ModuleRef, architecture: str, has_tiles: bool = False) -> str:
+def emit_ptx(module: ModuleRef, architecture: str) -> str:
     """At the architecture's first version of PTX; sm_75's tensor cores need a later one."""
-    features = "+ptx65" if has_tiles and architecture == "sm_75" else ""
+    features = "+ptx65" if architecture == "sm_75" else ""
     return mask_sources(str(_machine(architecture, features).emit_assembly(module)))
 
 

@@ -36,6 +36,8 @@ LOOPS = Limit(128, _DEEP, "loops")
 DIRECTIVES = Limit(64, _DEEP, "directives")
 DECLARATORS = Limit(64, "this declarator is too long", "pointers, arrays and functions")
 COPIES = Limit(64, "the metadirectives here have too many choices", "combinations")
+TILE_SIZE = Limit(1 << 16, "this size is too large", "iterations or stages")
+CANDIDATES = Limit(64, "'autotune' has too many candidates", "combinations")
 
 
 @contextmanager

@@ -24,6 +24,7 @@ _MAX_POINTS = 32  # for each thread of a map or a row
 class Menu:
     usual: tuple[Sizes, ...]  # the launch takes the cheapest
     more: tuple[Sizes, ...]  # for `autotune` to try as well
+    base: Sizes | None = None  # for clauses to change, if not the first
 
 
 def power_of_two(size: int, least: int, most: int) -> int:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from math import prod
 
 from omp2ptx.diagnostics import CompileError
-from omp2ptx.frontend import clauses, constants, expressions, tree
+from omp2ptx.frontend import clauses, constants, expressions, limits, tree
 from omp2ptx.frontend.directives import ClauseSyntax, Directive
 from omp2ptx.frontend.lexer import Token, split_at
 from omp2ptx.frontend.scope import Checker
@@ -42,14 +43,21 @@ def read(unit: Unit, directive: Directive, construct: tree.Construct, nest: Nest
             )
             raise CompileError(message, clause.at)
         for index, value in zip(nest.indices, clause.values, strict=False):
-            options.fixed[index] = clauses.positive_constant(value, "sizes")
+            options.fixed[index] = _size(value, "sizes")
     if stages := construct.value(STAGES):
-        options.fixed[STAGES] = clauses.positive_constant(stages, STAGES)
+        options.fixed[STAGES] = _size(stages, STAGES)
     for syntax in (clause for clause in directive.clauses if clause.name == "autotune"):
         options.tunes = True
         for tokens in (part for whole in syntax.arguments for part in split_at(",", whole)):
             options.candidates |= _candidates(unit, directive, syntax, tokens, nest)
+        lists = {name_of(key): sizes for key, sizes in options.candidates.items()}
+        limits.CANDIDATES.require(prod(map(len, lists.values())), syntax.at)
     return options
+
+
+def _size(value: tree.Expr, clause: str) -> int:
+    limits.TILE_SIZE.require(size := clauses.positive_constant(value, clause), value.at)
+    return size
 
 
 def _candidates(
@@ -70,5 +78,5 @@ def _candidates(
     for part in lists:
         value = expressions.from_tokens(checker, part)
         is_off = not keys and words[0] in SWITCHES and constants.evaluate(value) == 0
-        values.append(0 if is_off else clauses.positive_constant(value, "autotune"))
+        values.append(0 if is_off else _size(value, "autotune"))
     return {key: list(dict.fromkeys(values)) for key in keys or [words[0]]}

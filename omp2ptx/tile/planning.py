@@ -38,6 +38,7 @@ def plan(code: DeviceCode, node: HostDirective) -> Plan:
     region = replace(
         chosen.schedules[-1].region,
         explanation=report.explain(subject, chosen.schedules, chosen.refusals),
+        idleness=None,
         dispatcher=shim.Dispatcher(subject, chosen.schedules),
     )
     return Plan(region, warnings, report.listing(subject, chosen.schedules))

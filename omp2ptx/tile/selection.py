@@ -10,7 +10,7 @@ from itertools import product
 from math import prod
 
 from omp2ptx.families import EVERY_FAMILY, SHARED_BYTES, TARGETS, Family, served_by
-from omp2ptx.frontend import operators, tree
+from omp2ptx.frontend import limits, operators, tree
 from omp2ptx.frontend.operators import binary, conditional
 from omp2ptx.tile import contraction, costs, ir, kernels, maps, pointwise, rows, tuning
 from omp2ptx.tile.contraction import Contraction
@@ -25,7 +25,6 @@ from omp2ptx.tile.tensor.cores import cores_for
 from omp2ptx.tile.tiling import UnsuitedError
 
 _TILED = Fact.PARALLEL | Fact.UNWRAPPED | Fact.DISJOINT
-_MAX_CANDIDATES = 16
 
 
 @dataclass
@@ -74,12 +73,14 @@ class _Selector:
         """The menu's, as the clauses change them."""
         listed = self.options.candidates
         asked = {key: [size] for key, size in self.options.fixed.items()} | listed
-        bases = menu.usual[:1] if asked.keys() & {*keys} - {STAGES} else menu.usual
+        is_changed = asked.keys() & {*keys} - {STAGES}
+        bases = (menu.base or menu.usual[0],) if is_changed else menu.usual
         bases += menu.more if self.tunes and not listed else ()
         choices = (
             [asked.get(key, [size]) for key, size in zip(keys, base, strict=True)] for base in bases
         )
-        return [tile for choice in choices for tile in product(*choice)]
+        tiles = dict.fromkeys(tile for choice in choices for tile in product(*choice))
+        return list(tiles)[: limits.CANDIDATES.most]
 
     def _add(
         self,
@@ -128,7 +129,7 @@ class _Selector:
         has_vectors = False
         for aligned in (True, False) if tries_vectors else (False,):
             programs = {}
-            listed = list(dict.fromkeys(tiles))[:_MAX_CANDIDATES]
+            listed = list(dict.fromkeys(tiles))
             if has_vectors and not self.options.candidates:
                 listed = costs.without_vectors(listed, self.tunes)
             for tile in listed:
@@ -152,7 +153,6 @@ class _Selector:
         served = self._on_tensor_cores(found)
         is_sparing = self.options.is_sparing
         asked = self._tiles(keys, costs.ONE_PRODUCT if is_sparing else costs.PRODUCTS)
-        asked = asked[:_MAX_CANDIDATES]
         asked = [min(asked)] if served else asked  # older GPUs need not make the build slow
         is_asked = self.options.fixed or self.options.candidates
         groups: dict[tuple[Sizes, ...], Family] = {}  # of the families that get the same tiles
@@ -186,7 +186,7 @@ class _Selector:
                 menu = shapes.menu(cores, finishing.work_of(subject, sums))
                 fitting = (shapes.fitted(cores, tile) for tile in self._tiles(keys, menu))
                 programs = {}
-                for shape in list(dict.fromkeys(fitting))[:_MAX_CANDIDATES]:
+                for shape in dict.fromkeys(fitting):
                     program = kernels.optimized(building.build(subject, sums, shape))
                     programs[self._label(keys, shape.sizes, program)] = program
                 purpose = f"by {cores.issuer.value}, copying through {cores.copier.value}"
@@ -290,7 +290,7 @@ class _Selector:
             f"{shape.threads * shape.points} at a time, {shape.threads} threads": kernels.optimized(
                 rows.build(self.subject, shape)
             )
-            for shape in shapes[:_MAX_CANDIDATES]
+            for shape in shapes
         }
         facts = (_TILED if shapes[0].resident else Fact.PARALLEL) | Fact.SPLITS
         self._add("rows", purpose, programs, facts, worthwhile)

@@ -38,6 +38,12 @@ LOOP = "for (i = 1; i < n; i++)"
         ("", f"{LOOP} if (a[i]) break;", ["'break' cannot leave"]),
         ("sizes(4, 4)", f"{LOOP} a[i] = 0;", ["test.c:6:", "more sizes than the nest has"]),
         ("sizes(n)", f"{LOOP} a[i] = 0;", ["must be an integer constant"]),
+        ("sizes(1 << 20)", f"{LOOP} a[i] = 0;", ["test.c:6:", "the limit is 65,536"]),
+        (
+            "autotune(i in {1, 2, 4, 8, 16}, stages in {1, 2, 3, 4}, band in {1, 2, 4, 8})",
+            f"{LOOP} a[i] = 0;",
+            ["test.c:6:", "too many candidates: the limit is 64 combinations"],
+        ),
         ("autotune(q in {1})", f"{LOOP} a[i] = 0;", ["'q' is neither a counter"]),
         ("autotune(i = 1)", f"{LOOP} a[i] = 0;", ["expected 'autotune(counter in {size"]),
         ("", "for (float x = 0; x < 1; x += 0.5) a[0] = x;", ["not a counted 'for' loop"]),

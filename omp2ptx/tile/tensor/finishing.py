@@ -106,7 +106,10 @@ class Finishing:
         piece = ir.Piece(now, (*self.arriving, ir.Take(sums, now), *forget, point, *emits))
         count = operators.lvalue(self.count)
         each = ir.Repeat(self.number, count, (*self.before, piece, *self.after), self.is_unrolled)
-        return tuple(self.first), (ir.Scalar(operators.declare(self.number, 0)), each)
+        pieces = (ir.Scalar(operators.declare(self.number, 0)), each)
+        if self.shape.cores.issuer is Issuer.WARP:  # its operands need the spare registers
+            return (), (*self.first, *pieces)
+        return tuple(self.first), pieces
 
     def _cut_pieces(self) -> ir.Layout:
         """A row of a piece of the widest array fills a row of shared memory."""

@@ -41,7 +41,7 @@ class Pieces:
 
     def closing(self) -> list[tree.Stmt]:
         """Shared memory must outlast the stores from it."""
-        return self._for_bulk_stores("cp.async.bulk.wait_group 0;")
+        return self._for_bulk_stores("cp.async.bulk.wait_group.read 0;")
 
     def request(self, op: ir.Request) -> tree.Stmt:
         place, layout, lane = _Place(op.window), op.buffer.layout, self.block.lane

@@ -184,9 +184,9 @@ def menu(cores: Cores, work: Work) -> Menu:
     if cores.issuer is Issuer.WARPGROUP:
         large = [tile(128, 256, cluster=2), tile(128, 128, cluster=2, alternate=1)]
         is_long = Shape(cores, 128, 256).tile_cost(work) > _LONG_FINISH
-        usual = large.pop(is_long), tile(128, 128, split=1), tile(64, 128, cluster=2)
+        usual = large[is_long], tile(128, 128, split=1), tile(64, 128, cluster=2)
         more = tile(128, 256, cluster=2, stages=3), tile(128, 256), tile(128, 64, split=1)
-        return Menu(usual, (*large, *more))
+        return Menu(usual, (large[not is_long], *more), large[0])
     small = tile(64, 64, split=1)
     if cores.copier is Copier.ENGINE and cores.sum == types.DOUBLE:
         return Menu((tile(128, 128), small), (tile(64, 128, split=1),))
