@@ -6,6 +6,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from omp2ptx.diagnostics import CompileError
 from omp2ptx.driver.options import Input, Options, Stage
@@ -39,6 +40,11 @@ def parse(arguments: Sequence[str]) -> Options:
             apply_switch(options, word, words)
         else:
             _add_file(options, word)
+    if options.inputs == options.link_line != [] and all(
+        item.language == "c-header" for item in options.inputs
+    ):
+        options.stage = min(options.stage, Stage.OBJECT)  # precompiled headers are not linked
+    _map_debug_folder(options)
     _check_output(options)
     return options
 
@@ -76,6 +82,16 @@ def _add_file(options: Options, path: str) -> None:
         )
     elif not _OPENMP_LIBRARY.fullmatch(os.path.basename(path)):  # it is linked last in any case
         options.link_line.append(path)
+
+
+def _map_debug_folder(options: Options) -> None:
+    """A reproducible build hides where it ran. The last map that applies wins."""
+    folder = options.settings.debug_folder
+    for flag in options.flags:
+        found = re.fullmatch(r"-f(?:file|debug)-prefix-map=([^=]*)=(.*)", flag)
+        if folder and found and folder.startswith(found[1]):
+            mapped = found[2] + folder.removeprefix(found[1])
+            options.settings = replace(options.settings, debug_folder=mapped)
 
 
 def _check_output(options: Options) -> None:

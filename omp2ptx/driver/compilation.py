@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from omp2ptx.cache import digest
 from omp2ptx.diagnostics import CompileError, Diagnostic
 from omp2ptx.driver import interface
 from omp2ptx.driver.errors import VerbatimError, report
@@ -141,7 +142,9 @@ class Compilation:
         spliced = self.temporary(item, ".i")
         spliced.write_bytes(encode(text))
         done = ("-Werror", "-pedantic-errors", "-finput-charset")  # with the file as written
-        flags = [flag for flag in self.options.flags if not flag.startswith(done)]
+        # Unless it has a seed, gcc gives random names to the sections for its own offloading.
+        flags = [f"-frandom-seed={digest([text])}"]
+        flags += [flag for flag in self.options.flags if not flag.startswith(done)]
         # Link-time optimisation would hide the record from the first link, or drop it.
         flags += [*self.host.openmp_without_offload, "-w", "-fno-lto", *self._verbosity()]
         self.host.start([*flags, *self._stage(item, output), "-x", "cpp-output", str(spliced)])

@@ -45,7 +45,7 @@ def openmp_flags() -> list[str]:
 
 
 def preprocess(command: Sequence[str], path: str) -> Source:
-    flags = ["-E", "-dD", "-w", "-D_REENTRANT", *openmp_flags()]
+    flags = ["-E", "-dD", "-w", "-fno-working-directory", "-D_REENTRANT", *openmp_flags()]
     raw = Source(path, _run([*command, *flags, "-x", "c", path]))
     if spoilt := _SPOILT_PRAGMA.search(raw.text):
         message = "this pragma holds a no-break or other special space; type a plain one instead"

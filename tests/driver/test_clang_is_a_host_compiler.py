@@ -33,7 +33,7 @@ def clang(monkeypatch):
     "source", ["clang_teams.c", "../programs/asynchronous_copies_order_with_regions.c"]
 )
 def test_programs_run_on_the_host_and_on_a_device(cc, source):
-    program = cc.build(HERE / source, "-Wall", "-Wextra", "-Werror")
+    program = cc.build(HERE / source, "-Wall", "-Wextra", "-Werror", "-Wno-offload-serial")
     assert b"libomp.so" in program.read_bytes()
     cc.verify(program, "host")
     cc.verify(program, "sim")

@@ -37,6 +37,7 @@ def test_unknown_flags_and_separate_values_are_passed_on():
 def test_the_earliest_stage_wins():
     assert read("-c -E -S a.c").stage is Stage.PREPROCESS
     assert read("-S -c a.c").stage is Stage.ASSEMBLY
+    assert read("-x c-header a.c -o a.gch").stage is Stage.OBJECT
 
 
 def test_the_hosts_openmp_library_is_left_for_last():
@@ -94,6 +95,11 @@ def test_other_compilers_flags_become_those_that_any_host_takes(theirs, ours):
 )
 def test_the_last_level_of_g_counts(flags, is_on):
     assert bool(read(flags).settings.debug_folder) == is_on
+
+
+def test_prefix_maps_apply_to_the_folder_of_line_tables(tmp_path):
+    settings = read(f"-ffile-prefix-map={tmp_path.parent}=/src -g").settings
+    assert settings.debug_folder == f"/src/{tmp_path.name}"
 
 
 def test_an_old_gpu_in_another_compilers_flag_is_only_a_remark():

@@ -153,3 +153,9 @@ def test_files_that_are_named_after_an_output_lie_beside_it(cc, single, argument
     cc("--coverage", "-fstack-usage", "single.c", *arguments.split()).check()
     assert (cc.folder / f"{stem}.gcno").exists()
     assert "main" in (cc.folder / f"{stem}.su").read_text()
+
+
+def test_a_build_repeats_its_bytes(cc, single):
+    for name in ("one.o", "other.o"):
+        cc("-g", "-c", "single.c", "-o", name).check()
+    assert (cc.folder / "one.o").read_bytes() == (cc.folder / "other.o").read_bytes()

@@ -113,7 +113,8 @@ static const struct omp2ptx_global __omp2ptx_globals[] = {{{listed}}};
 static const struct omp2ptx_unit __omp2ptx_unit = {{
     sizeof __omp2ptx_unit, OMP2PTX_ABI_VERSION, {quote(code.unit.source.path)},
     {requirements}, {len(entries)}, __omp2ptx_globals}};
-__attribute__((constructor(101))) static void __omp2ptx_start(void)
+__attribute__((constructor(101), no_profile_instrument_function))
+static void __omp2ptx_start(void)
 {{ __omp2ptx_register(&__omp2ptx_unit); }}
 """
 
