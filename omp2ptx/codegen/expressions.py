@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import permutations
 from math import gcd
 from typing import Any
 
@@ -11,7 +12,7 @@ from omp2ptx.codegen.frame import Frame
 from omp2ptx.codegen.ir import Value
 from omp2ptx.codegen.memory import Place
 from omp2ptx.frontend import constants, operators, tree, types
-from omp2ptx.frontend.traversal import base_pointer
+from omp2ptx.frontend.traversal import base_pointer, has_effects, same_expression
 
 
 def value(frame: Frame, node: tree.Expr) -> Value:
@@ -146,22 +147,28 @@ def _pointer_offset(frame: Frame, node: tree.Offset) -> Value:
     return _offset(frame, pointer, node.type.target, value(frame, node.index))
 
 
-def _under_root(frame: Frame, node: tree.Binary) -> tree.Expr | None:
-    """`y` of `x / sqrt(y)`, under -ffast-math. For `float`, LLVM takes the reciprocal itself."""
-    root = node.right
-    if not (frame.module.settings.fast_math and node.op == "/" and node.type == types.DOUBLE):
+def _under_root(frame: Frame, divisor: tree.Expr) -> tuple[tree.Expr, int] | None:
+    """`y` of `sqrt(y)` or `y * sqrt(y)`, and which power of the root that is."""
+    if isinstance(divisor, tree.Binary) and divisor.op == "*":
+        for factor, other in permutations((divisor.left, divisor.right)):
+            square, power = _under_root(frame, factor) or (other, 0)
+            if power == 1 and same_expression(square, other) and not has_effects(other):
+                return square, 3
+    if not (isinstance(divisor, tree.Call) and isinstance(divisor.callee, tree.FunctionName)):
         return None
-    if not (isinstance(root, tree.Call) and isinstance(root.callee, tree.FunctionName)):
-        return None
-    function = root.callee.function
-    is_root = function.name == "sqrt" and frame.module.code.in_library(function)
-    return root.arguments[0] if is_root else None
+    function = divisor.callee.function
+    is_root = function.name in ("sqrt", "sqrtf") and frame.module.code.in_library(function)
+    return (divisor.arguments[0], 1) if is_root else None
 
 
 def _binary(frame: Frame, node: tree.Binary) -> Value:
-    if square := _under_root(frame, node):
-        left, right = value(frame, node.left), frame.call_library("rsqrt", value(frame, square))
-        return arithmetic.binary(frame, "*", node.type, left, right)
+    is_hasty = frame.module.settings.fast_math and node.type in (types.FLOAT, types.DOUBLE)
+    if is_hasty and node.op == "/" and (root := _under_root(frame, node.right)):
+        result, name = value(frame, node.left), "rsqrt" + "f" * (node.type == types.FLOAT)
+        inverse = frame.call_library(name, value(frame, root[0]))
+        for _ in range(root[1]):
+            result = arithmetic.binary(frame, "*", node.type, result, inverse)
+        return result
     left, right = value(frame, node.left), value(frame, node.right)
     return arithmetic.binary(frame, node.op, node.type, left, right)
 

@@ -18,6 +18,7 @@ from omp2ptx.frontend.traversal import (
 )
 from omp2ptx.offload import loops, reductions, streams, worksharing
 from omp2ptx.offload.context import Context, bound, store, with_context
+from omp2ptx.offload.early_loads import EarlyLoads
 from omp2ptx.offload.effects import Analysis, Effect, Summary
 from omp2ptx.offload.leaves import inner_leaf, is_from_loop
 from omp2ptx.offload.privatization import Privates
@@ -44,7 +45,7 @@ class FlatRegion:
     reductions: list[reductions.Reduction]
     unrolled: Summary  # of the body with a stencil's short loops written out,
     elements: list[tree.Deref]  # and that one's accesses to arrays
-    early: streams.EarlyLoads = field(default_factory=dict)  # taken out of the nest's body
+    early: EarlyLoads = field(default_factory=dict)  # taken out of the nest's body
 
     @property
     def parallel(self) -> tree.Construct | None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from omp2ptx.frontend import operators, tree, types
 from omp2ptx.offload import (
     captures,
+    early_loads,
     flat,
     lockstep,
     reductions,
@@ -139,7 +140,7 @@ class _Drafter:
             # In a loop over the grid, LLVM would hoist the factors and run out of registers.
             if batch == flat.PLANES and not unit.settings.wrapping_signed:
                 nest = subscripts.factored(nest, nest.loops[0].variable, footprints)
-            nest, early = streams.with_early_loads(nest, footprints)
+            nest, early = early_loads.taken_out(nest, footprints)
             found = replace(found, nest=nest, early=early)
         elif not planner.may_alias_unseen():
             run, arrays = streams.narrow_run(nest, footprints)

@@ -19,10 +19,11 @@ from itertools import groupby, takewhile
 from omp2ptx.frontend import operators, tree, types
 from omp2ptx.frontend.operators import Operand, address_of, binary, conditional, convert, temporary
 from omp2ptx.frontend.traversal import walk
-from omp2ptx.offload import footprints, loops, reductions, worksharing
+from omp2ptx.offload import early_loads, footprints, loops, reductions, worksharing
 from omp2ptx.offload.context import Context, store, with_context
 from omp2ptx.offload.effects import Effect
 from omp2ptx.offload.footprints import Place
+from omp2ptx.offload.leaves import PRIVATIZING
 from omp2ptx.offload.privatization import Privates
 from omp2ptx.offload.rows import RowRegion, SharedLoop, involves_all, sequence
 
@@ -206,7 +207,11 @@ class Lowered:
         privates.add_reductions()
         is_apart = self._is_uniform(node)
         barrier = [] if is_apart else [self.context.do("__omp2ptx_row_barrier")]
-        loop = self._deal(privates, node.nest, is_apart)
+        nest, early = node.nest, early_loads.EarlyLoads()
+        if is_apart:  # what is the same in every iteration
+            moving = [*nest.variables, *node.construct.variables(*PRIVATIZING)]
+            nest, early = early_loads.taken_out(nest, self.region.footprints, moving)
+        loop = self._deal(privates, nest, early, is_apart)
         result = [*barrier, *privates.before, self._if_active([*starts, loop]), *barrier]
         for reduction, copy in privates.partials.items():
             is_own = reduction.is_whole and reduction.variable in self.region.copied
@@ -215,7 +220,9 @@ class Lowered:
             result.append(self._if_active([combined], alone=not is_own))
         return tree.Block(result)
 
-    def _deal(self, privates: Privates, nest: loops.Nest, is_apart: bool) -> tree.Stmt:
+    def _deal(
+        self, privates: Privates, nest: loops.Nest, early: early_loads.EarlyLoads, is_apart: bool
+    ) -> tree.Stmt:
         """for (turn = 0; turn < turns; turn++) iteration(lane + turn * lanes)"""
         before: list[tree.Stmt] = []
         space, lane = worksharing.Space(nest, before), self._lane()
@@ -226,6 +233,12 @@ class Lowered:
         turns = temporary(
             before, "turns", conditional(binary(">", total, lane), binary("+", more, 1), 0)
         )
+        if early:
+            loads = [store(variable, load) for variable, load in early.items()]
+            before += [
+                *map(tree.Declare, early),
+                tree.If(operators.lvalue(turns), tree.Block(loads)),
+            ]
         body = privates.context.binding(nest.variables, private=True).lower(nest.body)
         turn, factor = tree.Variable("turn", type_), self._factor(nest.body)
 

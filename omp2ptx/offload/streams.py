@@ -8,14 +8,13 @@ for (i ...) use(a[i]);    becomes    for each aligned vector of `a` that this th
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Set
+from collections.abc import Callable, Set
 from dataclasses import replace
 
 from omp2ptx.diagnostics import CompileError
 from omp2ptx.frontend import constants, operators, tree, types
 from omp2ptx.frontend.operators import Operand, address_of, binary, conditional, convert, temporary
 from omp2ptx.frontend.traversal import (
-    children,
     escaping_variables,
     free_variables,
     map_children,
@@ -25,10 +24,9 @@ from omp2ptx.frontend.traversal import (
 from omp2ptx.offload import loops, rows
 from omp2ptx.offload.context import Context, store, substituted
 from omp2ptx.offload.device_code import DeviceCode
-from omp2ptx.offload.footprints import ANYWHERE, OUTSIDE, Footprints, Place, declared_in
+from omp2ptx.offload.early_loads import certain
+from omp2ptx.offload.footprints import ANYWHERE, Footprints, Place, declared_in
 from omp2ptx.offload.strides import Strides
-
-EarlyLoads = dict[tree.Variable, tree.Deref]  # what the body calls each
 
 _VECTOR_BYTES = 16
 _LONG = 32  # iterations of an inner loop, for vectors to be worth their set-up
@@ -63,7 +61,7 @@ def _is_stream(
         and footprints.places(access).isdisjoint(footprints.of(body).writes)
         and set(declared_in(body)).isdisjoint(free_variables(access))
         and element not in escaping_variables(substituted(body, access, operators.lvalue(element)))
-        and any(node is access for node in _certain(body))
+        and any(node is access for node in certain(body))
     )
 
 
@@ -84,36 +82,6 @@ def narrow_run(nest: loops.Nest, footprints: Footprints) -> tuple[int, frozenset
     run = max(4, _VECTOR_BYTES // (1 << (max(steps) - 1).bit_length()))
     places = (place for node in moving for place in footprints.places(node))
     return run, frozenset(place.variable for place in places if place.variable)
-
-
-def with_early_loads(nest: loops.Nest, footprints: Footprints) -> tuple[loops.Nest, EarlyLoads]:
-    """Takes the elements that each iteration reads, and none changes, out of the body, so that a
-    batch can start all its loads before it waits for any. Its arrays must be distinct."""
-    body, early = nest.body, EarlyLoads()
-    written, declared = footprints.of(body).writes, set(declared_in(body))
-    addressed = {node.operand for node in walk(body) if isinstance(node, tree.AddressOf)}
-    for access in _certain(nest.body):
-        if not (isinstance(access, tree.Deref) and types.is_scalar(access.type)):
-            continue
-        used, is_new = footprints.of(access), any(node is access for node in walk(body))
-        is_fixed = not used.writes and used.reads.isdisjoint({*written, ANYWHERE})
-        is_value = not any(same_expression(access, other) for other in addressed)
-        if is_new and is_fixed and is_value and declared.isdisjoint(free_variables(access)):
-            variable = tree.Variable("early", types.unqualified(access.type))
-            early[variable], body = access, substituted(body, access, operators.lvalue(variable))
-    return (nest, {}) if written & {ANYWHERE, OUTSIDE} else (replace(nest, body=body), early)
-
-
-def _certain(node: tree.Node) -> Iterator[tree.Node]:
-    """Some of the nodes that are evaluated whenever this one is."""
-    yield node
-    if isinstance(node, tree.Loop | tree.Switch | tree.Sequence):
-        return
-    is_choice = isinstance(node, tree.If | tree.Conditional | tree.Logical)
-    for child in list(children(node))[: 1 if is_choice else None]:
-        yield from _certain(child)
-        if any(isinstance(n, tree.Continue | tree.Goto | tree.Loop) for n in walk(child)):
-            return
 
 
 def width(stream: tree.Deref) -> int:

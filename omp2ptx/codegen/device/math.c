@@ -71,7 +71,7 @@ UNARY(tan) UNARY(asin) UNARY(acos) UNARY(atan) UNARY(sinpi) UNARY(cospi)
 UNARY(sinh) UNARY(cosh) UNARY(tanh) UNARY(asinh) UNARY(acosh) UNARY(atanh)
 HASTY(exp) UNARY(exp2) HASTY(exp10) UNARY(expm1)
 HASTY(log) HASTY(log2) HASTY(log10) UNARY(log1p) UNARY(logb)
-UNARY(cbrt) UNARY(rsqrt) UNARY(round) UNARY(erf) UNARY(erfc) UNARY(tgamma) UNARY(lgamma)
+UNARY(cbrt) UNARY(round) UNARY(erf) UNARY(erfc) UNARY(tgamma) UNARY(lgamma)
 UNARY(j0) UNARY(j1) UNARY(y0) UNARY(y1)
 BINARY(atan2) BINARY(hypot) BINARY(fmod) BINARY(remainder) BINARY(fdim) BINARY(nextafter)
 LIBDEVICE(ldexp, SAME, X_INT, (x, y))
@@ -83,8 +83,29 @@ LIBDEVICE(ilogb, INT, X, (x))
 LIBDEVICE(llrint, LONG_LONG, X, (x))
 LIBDEVICE(llround, LONG_LONG, X, (x))
 
+double __native_pow(double, double) __asm__("__nv_pow");
+
+#ifdef FAST_MATH
+float __exact_powf(float, float) __asm__("__nv_powf");
+float __hasty_exp2f(float) __asm__("llvm.nvvm.ex2.approx.ftz.f32");
+float __hasty_rsqrtf(float) __asm__("llvm.nvvm.rsqrt.approx.ftz.f");
+
+static __attribute__((noinline)) float unusual_powf(float x, float y) { return __exact_powf(x, y); }
+
+static INLINE float __native_powf(float x, float y)
+{
+    float exponent = y * log2f(x);
+    return x > 0 && exponent == exponent ? __hasty_exp2f(exponent) : unusual_powf(x, y);
+}
+
+INLINE float rsqrtf(float x) { return __hasty_rsqrtf(x); }
+WRAP_ONE(double, rsqrt, SAME, X, (x), "__nv_rsqrt")
+#else
+float __native_powf(float, float) __asm__("__nv_powf");
+UNARY(rsqrt)
+#endif
+
 #define DERIVED(T, f)                                                                     \
-    T __native_pow##f(T, T) __asm__("__nv_pow" #f);                                       \
     /* Squares are common, and the product is the correctly rounded result. */            \
     INLINE T pow##f(T x, T y) { return y == 2 ? x * x : __native_pow##f(x, y); }          \
     long lrint##f(T x) { return llrint##f(x); }                                           \
