@@ -38,7 +38,11 @@ def test_atomic_is_one_instruction(front, type_, statement, expected):
     [
         ({}, {"fma.rn.f32", "div.rn.f32", "sqrt.rn.f32", "sqrt.rn.f64"}, "approx|ftz"),
         ({"contract": False}, {"mul.rn.f32", "add.rn.f32"}, "fma"),
-        ({"fast_math": True}, {"div.approx.f32", "sqrt.approx.f32", "sqrt.rn.f64"}, r"div\.rn"),
+        (
+            {"fast_math": True},
+            {"div.approx.ftz.f32", "sqrt.approx.ftz.f32", "sqrt.rn.f64"},
+            r"div\.rn",
+        ),
     ],
 )
 def test_floating_point_follows_the_flags(front, settings, wanted, unwanted):
@@ -52,7 +56,7 @@ def test_floating_point_follows_the_flags(front, settings, wanted, unwanted):
 def test_each_file_keeps_its_own_flags(front):
     texts = [front.region(f"p[{i}] = __builtin_sqrtf(*p);", "float *p") for i in (0, 1)]
     units = [front.device(texts[0], fast_math=True), front.device(texts[1])]
-    assert {"sqrt.approx.f32", "sqrt.rn.f32"} <= set(instructions(link_device(units).ptx))
+    assert {"sqrt.approx.ftz.f32", "sqrt.rn.f32"} <= set(instructions(link_device(units).ptx))
 
 
 @pytest.mark.parametrize(("pragma", "stores"), [("unroll", 200), ("unroll 5", 5), ("nounroll", 1)])
