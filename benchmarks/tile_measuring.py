@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import statistics
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -116,5 +117,6 @@ def measure(name: str, kernels: Mapping[str, Callable[..., None]], problem: Prob
 
         calls["Triton"] = partial(multiply, *problem.factors, torch.empty_like(output))
         if not _error(calls["Triton"](), reference) <= allowed:
-            raise RuntimeError(f"Triton's product is wrong for {name}")
+            print(f"tile.py: Triton's result for {name} is wrong, and not timed", file=sys.stderr)
+            del calls["Triton"]
     return Measurement(interleaved(calls), error, allowed)

@@ -48,7 +48,8 @@ def _unfollowed(clause: str, asked: Options, chosen: Selection) -> str | None:
     """What the schedules do instead of what a tuning clause says, if they differ."""
     if clause == "precision" and not any(schedule.product for schedule in chosen.schedules):
         return "tensor cores are not used, so 'float' products keep their full precision"
-    if clause == "autotune" and not any(schedule.labels for schedule in chosen.schedules):
+    is_pinned = {*map(len, asked.candidates.values())} == {1}
+    if clause == "autotune" and not (is_pinned or any(each.labels for each in chosen.schedules)):
         return "'autotune' has no candidates to choose among in this nest"
     wanted = asked.candidates if clause == "autotune" else {}
     for key, size in asked.fixed.items():
