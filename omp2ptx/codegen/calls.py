@@ -81,9 +81,13 @@ def _pack(frame: Frame, arguments: list[tree.Expr], values: list[Value], slot: i
 
 def _next_argument(frame: Frame, cursor: Value, type_: types.Type) -> Value:
     out, alignment = frame.out, max(type_.alignment, _SLOT)
-    unaligned = out.offset(out.value("ptr", f"load ptr, {cursor}"), alignment - 1)
-    address = frame.intrinsic("ptr", "llvm.ptrmask.p0.i64", unaligned, ir.integer(-alignment))
-    out.do(f"store {out.offset(address, type_.size or 0)}, {cursor}")
+    address = out.value("ptr", f"load ptr, {cursor}")
+    if alignment > _SLOT:  # not by llvm.ptrmask, which in a loop can abort the code generator
+        negated = out.value("i64", f"mul {out.value('i64', f'ptrtoint {address} to i64')}, -1")
+        gap = out.value("i64", f"and {negated}, {alignment - 1}")
+        address = out.value("ptr", f"getelementptr i8, {address}, {gap}")
+    slots = -(-(type_.size or 0) // _SLOT)
+    out.do(f"store {out.offset(address, slots * _SLOT)}, {cursor}")
     return memory.load(frame, Place(address, type_, alignment))
 
 

@@ -97,7 +97,8 @@ def main():
     with tempfile.TemporaryDirectory() as cache, ThreadPoolExecutor(options.jobs) as pool:
         os.environ["OMP2PTX_CACHE"] = cache  # each batch leaves a translation of megabytes
         compare = partial(mismatches, device=options.device, sanitize=options.sanitize)
-        for wrong in pool.map(compare, batches):
+        for batch, wrong in zip(batches, pool.map(compare, batches), strict=True):
+            print(f"up to seed {batch[-1]}", file=sys.stderr, flush=True)
             failed += len(wrong)
             for seed, description in wrong.items():
                 print(f"seed {seed}: {description}", flush=True)

@@ -18,6 +18,7 @@ from tests.differential.values import (
     SCALARS,
     ULONG,
     UNSIGNED,
+    USHORT,
     Array,
     Value,
     anything,
@@ -56,6 +57,7 @@ def target(program):
     draw = program.draw
     region = Region(program, light=draw.random() < 0.45)
     inputs = [region.input(INT)] if region.light else [region.input() for _ in range(2)]
+    inputs += [statements.define_global(program) for _ in range(draw.random() < 0.2)]
     totals = tuple(_shared(region, accumulator(program)) for _ in range(draw.choice([0, 0, 1, 2])))
     place = Place(region, Scope(program, tuple(inputs)), totals=totals)
     if not region.light and draw.random() < 0.3:
@@ -141,11 +143,39 @@ def _updates(place):
         lines += braced(f"if ({e.condition(scope, 1)})", update) if draw.random() < 0.3 else update
     if place.exclusive and draw.random() < 0.2:
         total = _shared(place.region, accumulator(scope.program, ATOMIC_TYPES))
-        if draw.random() < 0.7 or place.slots > 400:
+        if draw.random() < 0.1:
+            lines += _ticket(place)
+        elif draw.random() < 0.7 or place.slots > 400:
             lines += total.update(scope, atomic=True)
         else:
             lines += ["#pragma omp critical", *braced("", total.update(scope))]
     return lines
+
+
+def _ticket(place):
+    """Each iteration draws a number, and marks it as drawn."""
+    program, type = place.scope.program, place.scope.draw.choice([INT, ULONG, USHORT])
+    count, own = anything(program.name("count"), type), program.name("ticket")
+    place.region.share(f"{type.declare(count.text)} = 0;", count)
+    forms = [f"{own} = {count}++;", f"{{ {own} = {count}; {count} += 1; }}"]
+    marked = f"{place.region.output(INT, place.slots)}[{own}] += 1;"
+    return [f"int {own};", "#pragma omp atomic capture", program.draw.choice(forms), marked]
+
+
+def _scan(place):
+    draw, program, result = place.scope.draw, place.scope.program, Construct()
+    nest = loops.nest(place.region, place.slots, few=True, rectangular=True)[:1]
+    inner, kind = _inside(place, nest), draw.choice(["inclusive", "exclusive"])
+    total = result.declare(anything(program.name("sum"), UNSIGNED), " = 3")
+    parts = [
+        f"{total} += (unsigned){e.integer(inner.scope, 2)};",
+        f"#pragma omp scan {kind}({total})",
+    ]
+    parts += [f"{place.region.output(UNSIGNED, inner.slots)}[{inner.slot}] = {total};"]
+    leaves = draw.choice(["parallel for", "simd"])
+    result.lines = [f"#pragma omp {leaves} reduction(inscan, +: {total})"]
+    result.lines += _around(nest, parts if kind == "inclusive" else parts[::-1])
+    return result
 
 
 def _inner_construct(place):
@@ -154,6 +184,7 @@ def _inner_construct(place):
     own = [accumulator(program) for _ in range(draw.randrange(2))]
     inner = replace(place, totals=(*own, *(t for t in place.totals if draw.random() < 0.7)))
     kinds = {_nest: 6, _parallel: 3 * (place.kind == "team"), _serial: place.kind != "simd"}
+    kinds[_scan] = 0.5 * (place.kind == "team")
     construct = draw.choices(list(kinds), list(kinds.values()))[0](inner)
     before = [total.declaration(draw) for total in own] + [text for text, _ in construct.shared]
     scope = place.scope.reading(*construct.made).writing(*(total.variable for total in own))
@@ -235,6 +266,19 @@ def _nest(place, reduced=()):
         row = result.declare(anything(program.name("row"), type))
         last.append(f"{row}[{nest[0].ordinal}] = {e.of_type(inner.scope, type.element, 2)};")
         clauses += [f"shared({row})"] * ("taskloop" in leaves)
+    if (
+        len(nest) == 1
+        and leaves[-1] in ("for", "simd")
+        and "distribute" not in leaves
+        and draw.random() < 0.15
+    ):
+        step, size = (
+            result.declare(anything(program.name("step"), UNSIGNED), " = 5"),
+            draw.randint(1, 9),
+        )
+        clauses.append(f"linear({step}: {size})")
+        inner = replace(inner, scope=inner.scope.reading(step))
+        last.append(f"{step} += {size};")
     may_order = leaves[-1] == "for" and "teams" not in leaves and kind == "thread" and regular
     if may_order and collapsed == len(nest) and inner.slots < 400 and draw.random() < 0.1:
         chain = result.declare(anything(program.name("chain"), ULONG), " = 1")

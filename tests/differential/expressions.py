@@ -148,10 +148,50 @@ def _let(scope, depth):
     return replace(result, text=f"({{ {declared} {name} = {given}; {result}; }})")
 
 
+def _about_types(scope, depth):
+    """What the compiler takes an expression's type to be."""
+    value = scope.draw.choice([integer, real])(scope, depth - 1)
+    names = ("int", "unsigned", "long", "unsigned long", "long long", "float", "double", "u128")
+    listed = ", ".join(f"{name}: {number}" for number, name in enumerate(names))
+    whole = any_of(scope).type.declare("")
+    forms = [
+        f"_Generic({value} + 0L * 0{scope.draw.choice(['', 'u', 'LL'])}, {listed}, default: 9)"
+    ]
+    forms += [f"_Generic(+{cast(value, scope.draw.choice(SCALARS))}, {listed}, default: 9)"]
+    forms += [f"(int)sizeof({whole})", f"(int)_Alignof({whole})"]
+    return Value(scope.draw.choice(forms), INT, 0, 1 << 24)
+
+
+def any_of(scope):
+    """An object, or a part of one that is no bit-field."""
+    whole = scope.pick(scope.readable)
+    part = descend(scope, whole, 0, lambda _: scope.draw.random() < 0.5)
+    return whole if getattr(part.type, "width", 0) else part
+
+
+def _pointers(scope, depth):
+    arrays = [each for each in scope.readable if isinstance(each.type, Array)]
+    if not arrays:
+        text = r'"a\x80\377\n" "z"'
+        return anything(f"{text}[{index(scope, 6, depth - 1)}]", values.CHAR)
+    array = scope.pick(arrays)
+    i, j = (index(scope, array.type.length + 1, depth - 1) for _ in range(2))
+    symbol = scope.draw.choice(["-", *RELATIONS])
+    return Value(f"(long)(&{array}[{i}] {symbol} ({j} + {array}))", LONG, -(1 << 20), 1 << 20)
+
+
+def _variadic(scope, depth):
+    kinds = scope.draw.choices("ildu", k=scope.draw.randint(1, 3))
+    types = {"i": (INT, values.SHORT, BOOL), "l": (LONG,), "d": (FLOAT, DOUBLE), "u": (UNSIGNED,)}
+    given = [cast(scalar(scope, depth - 1), scope.draw.choice(types[kind])) for kind in kinds]
+    return Value(f'total_of("{"".join(kinds)}", {", ".join(map(str, given))})', DOUBLE)
+
+
 def scalar(scope, depth):
     if depth <= 0:
         return _variable(scope, depth)
     forms = {integer: 10, real: 5, _variable: 3, _complex: 0.5, _call: 1, _let: 0.4}
+    forms |= {_about_types: 0.3, _pointers: 0.3, _variadic: 0.1}
     return scope.draw.choices(list(forms), list(forms.values()))[0](scope, depth)
 
 
@@ -159,6 +199,16 @@ def _constant(draw):
     edge = (1 << draw.choice([7, 8, 15, 16, 24, 31, 32, 63])) + draw.randint(-1, 1)
     choices = [draw.randint(-3, 9), draw.randint(2, 300), edge, 1 - edge, draw.getrandbits(64)]
     return number(draw.choices(choices, [4, 3, 2, 1, 1])[0])
+
+
+def constant(scope, type):
+    """An expression that a static variable of that type can start from."""
+    draw = scope.draw
+    if type.kind != "integer" and draw.random() < 0.7:
+        a, b = (draw.choice(REAL_CONSTANTS) + draw.choice(["", "f"]) for _ in range(2))
+        return f"{a} {draw.choice('+-*/')} {b}"
+    form = draw.choice([_arithmetic, _division, _bitwise, _shift, _unary])
+    return form(scope, *(cast(_constant(draw), draw.choice(INTEGERS)) for _ in range(2)))
 
 
 def _narrowed(scope, value):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from tests.differential.values import COMMON_INTEGERS, INT, Value
+from tests.differential.values import COMMON_INTEGERS, INT, Array, Value, anything
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,15 @@ def _canonical(region, trips, outer):
         counter = Value(i, INT, 0, max(trips - 1, 0))
         bound = region.bound(trips, INT)
         return Loop(f"for (int {i} = 0; {i} < {bound}; {i}++)", counter, counter, trips)
+    if draw.random() < 0.1:
+        array, size = (
+            region.input(Array(draw.choice(COMMON_INTEGERS), 2 * trips + 1)),
+            draw.randint(1, 2),
+        )
+        end = f"{array} + {region.bound(size * trips)}"
+        header = f"for ({array.type.element.name} *{i} = {array}; {i} < {end}; {i} += {size})"
+        ordinal = Value(f"(int)(({i} - {array}) / {size})", INT, 0, max(trips - 1, 0))
+        return Loop(header, anything(f"(*{i})", array.type.element), ordinal, trips)
     return _general(region, i, trips)
 
 

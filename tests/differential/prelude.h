@@ -1,5 +1,6 @@
 /* What the generated programs share. */
 #include <math.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,6 +24,27 @@ enum shade { DARK = -3, DIM, LIGHT = 1000 };
 
 static float withinf(float x, float low, float high) { return x > low && x < high ? x : 1; }
 static double within(double x, double low, double high) { return x > low && x < high ? x : 1; }
+
+static double total_of(const char *kinds, ...)
+{
+    va_list list;
+    double total = 0;
+    va_start(list, kinds);
+    for (; *kinds; kinds++)
+        total += *kinds == 'i'   ? va_arg(list, int)
+                 : *kinds == 'u' ? va_arg(list, unsigned)
+                 : *kinds == 'l' ? va_arg(list, long)
+                                 : va_arg(list, double);
+    va_end(list);
+    return total;
+}
+
+struct span {
+    unsigned low, high;
+};
+#define JOIN(a, b) ((a).low = (a).low < (b).low ? (a).low : (b).low, (a).high += (b).high)
+#pragma omp declare reduction(join : struct span : JOIN(omp_out, omp_in)) \
+    initializer(omp_priv = {-1u, 0})
 
 static unsigned long state, digest;
 

@@ -19,6 +19,7 @@ from tests.differential.values import (
     UNSIGNED,
     UWIDE,
     Array,
+    Record,
     Value,
     anything,
 )
@@ -29,6 +30,7 @@ TYPES = {
     **dict.fromkeys("&|^", COMMON_INTEGERS),
     **dict.fromkeys(["&&", "||"], (INT, BOOL, UCHAR)),
     **dict.fromkeys(["min", "max"], (*COMMON_INTEGERS, FLOAT, DOUBLE)),
+    "join": [Record("struct span", (("low", UNSIGNED), ("high", UNSIGNED)))],
 }
 ATOMIC_TYPES = {"+": [*COMMON_INTEGERS, FLOAT, DOUBLE], **dict.fromkeys("|^", COMMON_INTEGERS)}
 ATOMIC_TYPES |= dict.fromkeys(["min", "max"], (INT, UNSIGNED, LONG, FLOAT))
@@ -47,6 +49,8 @@ class Accumulator:
         return f"reduction({self.operator}: {self.item})"
 
     def declaration(self, draw):
+        if self.operator == "join":
+            return f"struct span {self.variable} = {{-5u, 2}};"
         start = {"&&": 1, "||": 0, "&": -1, "|": 0}.get(self.operator, draw.randint(1, 9))
         type = self.variable.type
         value = f"{{{', '.join([str(start)] * type.length)}}}" if self.length else start
@@ -54,6 +58,9 @@ class Accumulator:
 
     def update(self, scope, atomic=False):
         draw, symbol, place, type = scope.draw, self.operator, self.variable, self.variable.type
+        if symbol == "join":
+            part = ", ".join(f"(unsigned){e.integer(scope, 1)}" for _ in range(2))
+            return [f"JOIN({place}, ((struct span){{{part}}}));"]
         if self.length:
             place = f"{place}[{self.first} + {e.index(scope, self.length, 1)}]"
             type = type.element
@@ -88,7 +95,7 @@ def accumulator(program, types=TYPES):
     draw, name = program.draw, program.name("r")
     operator = draw.choice([*types, "+", "+", "+"])
     type = draw.choice(types[operator])
-    if draw.random() < 0.75:
+    if draw.random() < 0.75 or operator == "join":
         return Accumulator(anything(name, type), operator, name)
     first, length, after = (
         draw.choice([0, 0, 2]),

@@ -223,10 +223,47 @@ def _variable_array(scope, depth, exits):
     return braced("", lines)
 
 
+def _through_a_pointer(scope, depth, exits):
+    """A function of its own changes a variable, or `memcpy` does."""
+    program, target = scope.program, e.any_of(replace(scope, readable=scope.writable))
+    if not target.addressable or isinstance(target.type, Array):
+        return _assignment(scope, depth, exits)
+    if scope.draw.random() < 0.4:
+        copy = f"{target.type.declare('copy')} = {e.of_type(scope, target.type, 1)};"
+        return braced("", [copy, f"memcpy(&{target}, &copy, sizeof copy);"])
+    name, given = program.global_name("change"), anything("given", scope.draw.choice(SCALARS))
+    body = sequence(Scope(program, (given,)).writing(anything("(*to)", target.type)), 2, 0)[0]
+    head = f"static void {name}({target.type.declare('*to')}, {given.type.declare('given')})"
+    program.definitions += braced(head, body)
+    return [f"{name}(&{target}, {e.of_type(scope, given.type, 1)});"]
+
+
+def define_global(program):
+    """A table of constants, which needs no directive or has one."""
+    draw, table = program.draw, anything(program.global_name("table"), any_type(program))
+    scope = Scope(program, ())
+
+    def constant(type):
+        if isinstance(type, Scalar):
+            return str(e.constant(scope, type))
+        if isinstance(type, Array):
+            parts = [type.element] * type.length
+        else:
+            parts = [part for _, part in type.members[: 1 if type.is_union else None]]
+        items = ", ".join(map(constant, parts))
+        return items if type != table.type and draw.random() < 0.3 else f"{{{items}}}"
+
+    declared = draw.random() < 0.5
+    keyword = "" if declared else draw.choice(["static const ", "const "])
+    program.definitions += [f"{keyword}{table.type.declare(table.text)} = {constant(table.type)};"]
+    program.definitions += [f"#pragma omp declare target({table})"] * declared
+    return table
+
+
 def sequence(scope, count, depth, exits=()):
     """Statements, and the scope after them. Each of `exits` makes a jump that may be taken."""
     lines = []
-    forms = {_assignment: 4, _update: 5, _exit: 1.5 * bool(exits)}
+    forms = {_assignment: 4, _update: 5, _exit: 1.5 * bool(exits), _through_a_pointer: 0.5}
     if depth > 0:
         forms |= {_if: 3, _loop: 3, _switch: 1, _jump: 0.7, _variable_array: 0.3}
     for _ in range(count):

@@ -58,11 +58,12 @@ SHORT, USHORT = integer("short", 16, True), integer("unsigned short", 16, False)
 SCHAR, UCHAR = integer("signed char", 8, True), integer("unsigned char", 8, False)
 WIDE, UWIDE = integer("__int128", 128, True), integer("u128", 128, False)
 BOOL = integer("_Bool", 1, False)
+CHAR = Scalar("char", 8, -128, 255)
 FLOAT, DOUBLE = Scalar("float", 32, kind="real"), Scalar("double", 64, kind="real")
 COMMON_INTEGERS = [INT, UNSIGNED, LONG, ULONG, SHORT, USHORT, SCHAR, UCHAR]
 INTEGERS = [
     *COMMON_INTEGERS * 3,
-    *(BOOL, WIDE, UWIDE, Scalar("char", 8, -128, 255), integer("enum shade", 32, True)),
+    *(BOOL, WIDE, UWIDE, CHAR, integer("enum shade", 32, True)),
     integer("long long", 64, True),
 ]
 REALS = [
