@@ -78,7 +78,10 @@ def _plan_regions(
 def _plan_target(code: DeviceCode, node: HostDirective, result: Translation) -> Region:
     def plan(target: tree.Construct) -> Region:
         region = regions.plan(code, target, node.function)
-        if nest := plain_nests.find(code, target, region):
+        nest = plain_nests.find(code, target, region)
+        if isinstance(nest, str):
+            region.explanation.append(f"no tile schedule, as {nest}")
+        elif nest:
             from omp2ptx.tile import openmp  # a file with no such nest need not wait for the import
 
             result.tile_text += openmp.improve(code, target, node.function, nest, region)

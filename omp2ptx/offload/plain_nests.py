@@ -40,28 +40,31 @@ class PlainNest:
     is_batched: bool  # each of those threads takes several points of a stencil
 
 
-def find(code: DeviceCode, target: tree.Construct, region: Region) -> PlainNest | None:
-    """Only a nest that stores to an array within two loops is of any use."""
+def find(code: DeviceCode, target: tree.Construct, region: Region) -> PlainNest | str | None:
+    """The nest; or why the region is not plain; or None unless it is a parallel loop that stores
+    to an array within two loops, since no other is of any use."""
     chain = [target]
     while inner := leaves.inner_leaf(chain[-1], *_LEAVES):
         chain.append(inner)
-    last = chain[-1]
-    is_shared = last.leaves[0] in ("distribute", "for") or leaves.is_from_loop(last)
-    if not is_shared or target.clause("thread_limit") or target.clause("private"):
+    last, names = chain[-1], [leaf.leaves[0] for leaf in chain]
+    is_shared = names[-1] == "distribute" or names[-2:] == ["parallel", "for"]
+    if not (last.body and (is_shared or leaves.is_from_loop(last))):
         return None
-    assert last.body
-    inside = list(constructs_in(last.body))
     loop = only_statement(_without_directives(last.body))
     if not (isinstance(loop, tree.Loop) and stores_within(loop, 2)):
         return None
-    if not (all(map(_is_outer_idle, chain[1:])) and all(_is_idle(n, last.body) for n in inside)):
-        return None
-    effects = code.analysis.of(loop).effects
-    if (
-        effects & (TELLING | Effect.ATOMIC)
-        or OUTSIDE in Footprints(code.unit, loop).of(loop).writes
-    ):
-        return None
+    binding = [clause for clause in target.clauses if clause.name in ("thread_limit", "private")]
+    binding += [
+        clause for leaf in chain[1:] for clause in leaf.clauses if not _is_outer_idle(clause)
+    ]
+    if binding:
+        return f"it has the clause '{binding[0].name}'"
+    inside = list(constructs_in(last.body))
+    if needed := next((node for node in inside if not _is_idle(node, last.body)), None):
+        return f"its inner '{needed.leaves[0]}' cannot be left out"
+    is_seen = OUTSIDE in Footprints(code.unit, loop).of(loop).writes
+    if is_seen or code.analysis.of(loop).effects & (TELLING | Effect.ATOMIC):
+        return "its code can tell how it is run"
 
     nest = worksharing.nest_of(last)
     values = {c.variable for c in region.captures if c.passing is Passing.VALUE}
@@ -91,13 +94,10 @@ def stores_within(node: tree.Node, depth: int) -> bool:
     return any(isinstance(part, tree.Deref) for target in targets for part in walk(target))
 
 
-def _is_outer_idle(leaf: tree.Construct) -> bool:
+def _is_outer_idle(clause: tree.Clause) -> bool:
     """The nest's own analysis refuses one that changes what is `firstprivate`."""
-    return all(
-        clause.name in (*_IDLE, *_SCHEDULES, "private", "firstprivate")
-        or "implied" in clause.modifiers
-        for clause in leaf.clauses
-    )
+    names = (*_IDLE, *_SCHEDULES, "private", "firstprivate")
+    return clause.name in names or "implied" in clause.modifiers
 
 
 def _is_idle(node: tree.Construct, whole: tree.Stmt) -> bool:

@@ -20,7 +20,7 @@ from omp2ptx.offload.device_code import DeviceCode
 from omp2ptx.offload.model import Capture, Passing, Region
 from omp2ptx.offload.plain_nests import PlainNest
 from omp2ptx.offload.shim.constructs import ConstructWriter
-from omp2ptx.tile import costs, maps, pointwise, report, selection, shim
+from omp2ptx.tile import contraction, costs, maps, pointwise, report, selection, shim
 from omp2ptx.tile.parallelism import Fact
 from omp2ptx.tile.subject import Schedule, Subject, analyze
 from omp2ptx.tile.tiling import UnsuitedError
@@ -36,23 +36,13 @@ def improve(
 ) -> str:
     """Adds to the region what schedules there are, and returns their listing."""
     sizes = _mapped_sizes(nest, region)
-    waits = target.clause("nowait") or target.clause("depend")
-    construct = _as_tile_nest(target, nest, region)
-    if construct is None or (sizes and waits):
-        return ""
     try:
-        subject = analyze(code, construct, function)
-    except CompileError:  # of a nest that `#pragma tile` refuses, but OpenMP does not
-        return ""
-    axes = subject.parallelism.axes
-    if subject.members or subject.variables.counters or len(axes) < 2:
-        return ""
-    if not all(loop.is_rectangular for axis in axes for loop in subject.nest.loops_of(axis)):
-        return ""
-    in_order = not code.unit.settings.fast_math
-    schedules = selection.staged(subject, in_order) if _gains_from_tiles(subject, nest) else []
-    schedules = schedules or _reordered(subject, nest)
-    if not schedules:
+        if sizes and (target.clause("nowait") or target.clause("depend")):
+            raise UnsuitedError(f"'{sizes[0].name}' is mapped, and may change before it runs")
+        subject = _analyzed(code, _as_tile_nest(target, nest, region), function)
+        schedules = _schedules(subject, nest)
+    except UnsuitedError as why:
+        region.explanation.append(f"no tile schedule, as {why}")
         return ""
 
     own = {capture.variable: capture for capture in region.captures}
@@ -82,6 +72,32 @@ def improve(
     return report.listing(subject, schedules)
 
 
+def _analyzed(code: DeviceCode, construct: tree.Construct, function: str) -> Subject:
+    try:
+        subject = analyze(code, construct, function)
+    except CompileError as error:  # of a nest that `#pragma tile` refuses, but OpenMP does not
+        raise UnsuitedError(error.message) from None
+    axes = subject.parallelism.axes
+    if subject.members or subject.variables.counters:
+        raise UnsuitedError("it would read a member on the host, or a counter is not private")
+    if len(axes) < 2:
+        raise UnsuitedError("fewer than two of its loops are known to be independent")
+    for axis in axes:
+        if not all(loop.is_rectangular for loop in subject.nest.loops_of(axis)):
+            raise UnsuitedError(f"'{axis.name}' does not go one by one over a fixed range")
+    return subject
+
+
+def _schedules(subject: Subject, nest: PlainNest) -> list[Schedule]:
+    in_order = not subject.code.unit.settings.fast_math
+    staged = selection.staged(subject, in_order) if _gains_from_tiles(subject, nest) else []
+    if schedules := staged or _reordered(subject, nest):
+        return schedules
+    if len(subject.nest.indices) > len(subject.parallelism.axes) and not nest.is_batched:
+        contraction.recognize(subject)  # which says why it is none
+    raise UnsuitedError("shared memory would not help it")
+
+
 def _is_size(capture: Capture, nest: PlainNest) -> bool:
     is_integer = isinstance(capture.variable.type, types.Integer)
     is_mapped = capture.passing is Passing.MAPPED
@@ -93,7 +109,7 @@ def _mapped_sizes(nest: PlainNest, region: Region) -> list[tree.Variable]:
     return [capture.variable for capture in region.captures if _is_size(capture, nest)]
 
 
-def _as_tile_nest(target: tree.Construct, nest: PlainNest, region: Region) -> tree.Construct | None:
+def _as_tile_nest(target: tree.Construct, nest: PlainNest, region: Region) -> tree.Construct:
     """With a clause for each array, so that nothing is derived or read on the host."""
     mapped: list[tree.Item] = []
     on_device: list[tree.Variable] = []
@@ -105,7 +121,7 @@ def _as_tile_nest(target: tree.Construct, nest: PlainNest, region: Region) -> tr
         if capture.passing is Passing.VALUE and not is_pointer:
             continue
         if capture.passing in (Passing.VALUE, Passing.COPY) or (is_pointer and capture.by_address):
-            return None
+            raise UnsuitedError(f"'{variable.name}' is copied, or is a mapped pointer")
         if capture.passing is Passing.DEVICE:
             on_device.append(variable)
         elif capture.mapping and capture.mapping.item.variable and not capture.mapping.iterators:
@@ -115,9 +131,9 @@ def _as_tile_nest(target: tree.Construct, nest: PlainNest, region: Region) -> tr
             section = tree.Section(variable.type, zero, zero)
             mapped.append(replace(items.of_variable(variable), sections=[section]))
         else:
-            return None
-    if any(len(item.sections) > 1 and _is_table(item) for item in mapped):
-        return None
+            raise UnsuitedError(f"'{variable.name}' is mapped in parts")
+    if table := next(filter(_is_table, mapped), None):
+        raise UnsuitedError(f"'{table.text}' is a table of rows")
     clauses = [
         tree.Clause("map", frozenset({"tofrom"}), items=mapped),
         items.clause_of("is_device_ptr", on_device),

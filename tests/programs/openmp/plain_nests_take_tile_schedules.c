@@ -1,7 +1,7 @@
 /* Large launches of plain loop nests take the tile compiler's schedules, and keep OpenMP's data
  * and the order of each sum. The functions named `tiled_*` have such schedules, and those named
  * `own_*` must not. */
-/* test: flags=-ffp-contract=off
+/* test: flags="-ffp-contract=off -Wno-offload-serial"
    kernels="product.*_contraction style.*_contraction transpose.*_tiled blur.*_tiled" */
 #include "expect.h"
 
@@ -90,6 +90,16 @@ static void own_shared_private(int n, const float *from, float *to)
     }
 }
 
+/* With no `parallel`, one thread runs the loop in order. */
+static void own_orphan(int n, float *to)
+{
+#pragma omp target
+#pragma omp for collapse(2)
+    for (int i = 1; i < n; i++)
+        for (int j = 0; j < n; j++)
+            to[i * n + j] = to[(i - 1) * n + j];
+}
+
 static void own_observer(int n, const float *from, float *to)
 {
 #pragma omp target teams distribute parallel for collapse(2)
@@ -167,6 +177,10 @@ int main(void)
                 want[e + pass] = (pass ? want[e] : a[e]) + e / 65 % 65;
     COMPARE();
 
+    own_orphan(20, got);
+    for (int e = 20; e < 20 * 20; e++)
+        want[e] = want[e - 20];
+    COMPARE();
     own_observer(20, a, got);
     transpose(20, 20);
     COMPARE();
