@@ -3,6 +3,7 @@
 #endif
 #include "module.h"
 
+#include <ctype.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -164,7 +165,12 @@ static void raise_limits(struct device *device, unsigned image_flags)
  * but compute-sanitizer would count it among the program's errors. */
 static bool mentions(const struct module *module, const char *symbol)
 {
-    return memmem(module->code, module->code_size, symbol, strlen(symbol));
+    size_t length = strlen(symbol);
+    const char *next = module->code, *end = next + module->code_size;
+    while ((next = memmem(next, (size_t)(end - next), symbol, length)))
+        if ((next += length) == end || !(isalnum((unsigned char)*next) || *next == '_'))
+            return true;
+    return false;
 }
 
 bool module_find_global(const struct module *module, const char *symbol, CUdeviceptr *address,
