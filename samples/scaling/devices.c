@@ -39,7 +39,8 @@ int sgemm_on_all(int m, int n, int depth, const float *a, const float *b, float 
         const float *source = device > 0 ? copies[device - 1] : b;
         int home = device > 0 ? device - 1 : omp_get_initial_device();
         copies[device] = omp_target_alloc(size, device);
-        if (!copies[device] || omp_target_memcpy(copies[device], source, size, 0, 0, device, home)) {
+        if (!copies[device] ||
+            omp_target_memcpy(copies[device], source, size, 0, 0, device, home)) {
             fprintf(stderr, "devices: cannot copy b to device %d\n", device);
             exit(1);
         }

@@ -61,7 +61,8 @@ static void regions(int round, int *sum)
     TARGET(add, MAPS(SECTION(TOFROM, sum, 0, 1), SECTION(TO, holder.data, 0, length)),
            ARGUMENTS(MAPPED(sum, 0), MAPPED(holder.data, 1)));
     ENTER(WHOLE(TO, holder), POINTEE(TO, holder.data, 0, length));
-    TARGET(nothing, MAPS(WHOLE(TOFROM | OMP2PTX_MAP_RESULT, round)), ARGUMENTS(PRIVATE_COPY(length)));
+    TARGET(nothing, MAPS(WHOLE(TOFROM | OMP2PTX_MAP_RESULT, round)),
+           ARGUMENTS(PRIVATE_COPY(length)));
     TARGET(nothing, NOTHING, ARGUMENTS(POINTER(holder.data)));
     if (round % 32 == 0)
         NOWAIT(nothing, MAPS(WHOLE(TO, holder)), NOTHING, DEPENDENCES({sum, OMP2PTX_DEPEND_OUT}));
