@@ -4,7 +4,8 @@
         y[i] += v[k];                         shared: for (k = a; k < b; k++) part += v[k];
                                               if (a < b) y[i] += part;
 
-A floating-point sum may only be reordered under -ffast-math, or where `simd` lists it.
+A floating-point sum may only be reordered under -ffast-math, or where `simd` lists it. `fmin`
+and `fmax` give the same in any order.
 """
 
 from __future__ import annotations
@@ -179,7 +180,8 @@ class _Splitter:
         found = accumulation(body, target)
         if not found or not set(declared_in(body)).isdisjoint(free_variables(target)):
             raise _UnsuitedError("an inner loop carries a value that it does not just accumulate")
-        if isinstance(target.type, types.Floating) and not self.code.unit.settings.fast_math:
+        is_ordered = isinstance(target.type, types.Floating) and not found.function
+        if is_ordered and not self.code.unit.settings.fast_math:
             raise _UnsuitedError(
                 "that would reorder floating-point arithmetic, "
                 "which '#pragma omp simd reduction' or -ffast-math would allow"

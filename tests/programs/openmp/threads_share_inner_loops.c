@@ -42,6 +42,16 @@ static void shared_rows(int m, int n, const int *from, int *to)
     }
 }
 
+static void shared_maximum(int m, int n, const int *from, float *result)
+{
+    EACH_ROW {
+        float top = NAN;
+        for (int j = 0; j < n; j++)
+            top = fmaxf(top, j % 3 ? from[i * n + j] : NAN);
+        result[i] = top;
+    }
+}
+
 static void shared_by_simd(int m, int n, const float *from, float *result)
 {
     EACH_ROW {
@@ -158,5 +168,14 @@ int main(void)
 #pragma omp target data map(from: y)
     shared_by_simd(M, N, x, y);
     EXPECT(y[M - 1], N);
+#pragma omp target update to(a)
+#pragma omp target data map(from: y)
+    shared_maximum(M, N, a, y);
+    for (int i = 0; i < M; i++) {
+        float top = -99;
+        for (int j = 0; j < N; j++)
+            top = j % 3 && a[i * N + j] > top ? a[i * N + j] : top;
+        EXPECT(y[i], top);
+    }
     return finish();
 }
