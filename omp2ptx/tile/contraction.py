@@ -142,6 +142,7 @@ def _require_perfect(subject: Subject, chain: list[Loop]) -> None:
 def build(subject: Subject, found: Contraction, shape: Shape, aligned: bool) -> Program:
     tiling, axes = Tiling(subject, aligned, whole_vectors=True), (found.down, found.across)
     tiling.cut_axes({found.down: shape.rows, found.across: shape.columns})
+    occupied = tiling.occupied
     dimensions = tuple(tiling.dimensions[axis] for axis in axes)
     points = (shape.thread_rows, shape.thread_columns)
     run = ir.VECTOR_BYTES // max(4, *(access.size for access in found.operands))
@@ -180,13 +181,14 @@ def build(subject: Subject, found: Contraction, shape: Shape, aligned: bool) -> 
             layout,
             code,
             limits if needs_limits(subject, [a for a in left if _has(code, a)], axes, code) else (),
+            mask=tiling.mask,
         )
         for code in (before, after)
     )
     early = {
         node.buffer for code in (before, step) for node in walk(code) if isinstance(node, Element)
     }
-    operations = (
+    operations: tuple[Operation, ...] = (
         *(load for load in registers.loads if load.buffer in early),
         first_map,
         *folding,
@@ -194,6 +196,8 @@ def build(subject: Subject, found: Contraction, shape: Shape, aligned: bool) -> 
         last_map,
         *registers.stores,
     )
+    for test in occupied:
+        operations = (ir.When(test, operations),)
     program = Program(
         tuple(tiling.grid),
         layout.thread_count,
@@ -242,6 +246,7 @@ def _operands(
         if (key := (access.array, offset, type_)) not in loads:
             window = tiling.window(access, offset, indices[::-1], ir.VECTOR_BYTES)
             window = tiling.repeating_edge(window)
+            tiling.require_readable(access)
             loads[key] = ir.Load(tiling.buffer(access.array.name, type_, dimensions), window)
         buffer = loads[key].buffer
         coordinates = [operators.lvalue(dimension.coordinate) for dimension in dimensions]

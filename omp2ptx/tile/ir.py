@@ -111,6 +111,7 @@ class Window:
     vector: int = 1  # how many elements along that are aligned to move at once
     whole_vectors: bool = False  # no limit cuts through one
     repeats_edge: bool = False  # a point beyond the limits reads the last one within them
+    mask: tuple[tree.Expr, ...] = ()  # linear tests that a point must also pass
 
 
 @dataclass(frozen=True)
@@ -161,6 +162,7 @@ class Map:
     stage: Stage | None = None
     reads_memory: bool = False
     writes_memory: bool = False
+    mask: tuple[tree.Expr, ...] = ()  # as a window's
 
 
 @dataclass(frozen=True)
@@ -297,6 +299,10 @@ class Signal:
     starts_open: bool = False
 
 
+def _counter(name: str) -> Callable[[], tree.Variable]:
+    return lambda: tree.Variable(name, types.UNSIGNED)
+
+
 @dataclass(frozen=True)
 class Machinery:
     """What the operations of a product have in common. Its one tile of sums has no buffer."""
@@ -310,9 +316,10 @@ class Machinery:
     piece_origins: tuple[tree.Variable, tree.Variable]
     piece_limits: tuple[Limit, ...]
     parameters: tuple[tree.Variable, ...]  # which views have maps, how many splits, and scratch
-    first_step: tree.Variable  # of those that this block takes of a tile
-    step_count: tree.Variable
-    warp: tree.Variable
+    occupied: tuple[tree.Expr, ...]  # tests that fail only for tiles with no point of the nest
+    first_step: tree.Variable = field(default_factory=_counter("first_step"))  # of the block's
+    step_count: tree.Variable = field(default_factory=_counter("step_count"))
+    warp: tree.Variable = field(default_factory=_counter("warp"))
 
 
 @dataclass(frozen=True)

@@ -86,12 +86,13 @@ def _layout(layout: Layout) -> str:
     return f"{threads} threads in runs of {' x '.join(map(str, layout.runs))}"
 
 
-def _limits(limits: tuple[Limit, ...]) -> str:
+def _limits(limits: tuple[Limit, ...], mask: tuple[tree.Expr, ...]) -> str:
     tests = [
         (f"{_show(limit.low)} <= " if limit.low else "")
         + f"%{limit.dimension.name} < {_show(limit.high)}"
         for limit in limits
     ]
+    tests += map(_show, mask)
     return f" where {', '.join(tests)}" if tests else ""
 
 
@@ -111,14 +112,14 @@ def _operation(op: Operation) -> Iterator[str]:
             verb = "store {} to" if isinstance(op, ir.Store) else "load {} from"
             verb = f"copy to {{}} in {_stage(op.stage)} from" if isinstance(op, ir.Copy) else verb
             place = f"{window.name} + {_show(window.offset)}{steps}"
-            edge = _limits(window.limits) + " within the section" * bool(window.span)
+            edge = _limits(window.limits, window.mask) + " within the section" * bool(window.span)
             edge += ", or else the edge" * (window.repeats_edge and bool(edge))
             yield f"{verb.format('@' + op.buffer.name)} {place}, {window.vector} at a time{edge}"
         case ir.Map():
             along = f" along {_shape((op.along,))}" if op.along else ""
             along += f" for {_show(op.steps)} steps" if op.steps else ""
             stage = f" in {_stage(op.stage)}" if op.stage else ""
-            yield f"map {_shape(op.layout.dimensions)}{along}{stage}{_limits(op.limits)}"
+            yield f"map {_shape(op.layout.dimensions)}{along}{stage}{_limits(op.limits, op.mask)}"
             yield from (f"  {line}" for line in _code(op.body))
         case ir.Contract():
             depth = f"{_shape((op.depth,))} of {_show(op.length)}"

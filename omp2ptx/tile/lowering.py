@@ -15,6 +15,7 @@ from omp2ptx.offload.device_code import DeviceCode
 from omp2ptx.offload.loops import counted
 from omp2ptx.tile import block_order, ir, layouts
 from omp2ptx.tile.ir import Buffer, Element, Layout, Limit, Operation, Operations, Program
+from omp2ptx.tile.rewriting import substituted
 
 
 def lower(code: DeviceCode, program: Program) -> tree.Stmt:
@@ -199,7 +200,7 @@ class Lowering:
 
         body = resolved(op.body)
         assert isinstance(body, tree.Stmt)
-        point = self._at_slot(layout, slot, tree.If(every(_within(op.limits)), body))
+        point = self._at_slot(layout, slot, tree.If(every([*_within(op.limits), *op.mask]), body))
         points = tree.Block([*statements, unrolled(slot, layout.slots, [point])])
         if not op.along:
             return points
@@ -259,6 +260,8 @@ class Lowering:
             if count > 1:
                 moved = copy(address_of(target), address_of(source), count * size, count * size)
             tests = [] if window.repeats_edge else _within(window.limits, last, count)
+            run_end = {last.coordinate: binary("+", last.coordinate, count - 1)}
+            tests += [*window.mask, *(substituted(t, run_end) for t in window.mask if count > 1)]
             if window.span:
                 end = binary("+", offset, count * size)
                 tests += [binary(">=", offset, window.span[0]), binary("<=", end, window.span[1])]
@@ -273,7 +276,7 @@ class Lowering:
                 single(binary("+", slot, lane)),
                 tree.Evaluate(operators.update("+", last.coordinate, 1)),
             ]
-            is_cut = (window.limits or window.span) and not window.whole_vectors
+            is_cut = window.mask or ((window.limits or window.span) and not window.whole_vectors)
             return move(
                 slot, window.vector, unrolled(lane, window.vector, each) if is_cut else None
             )

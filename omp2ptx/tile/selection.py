@@ -12,7 +12,7 @@ from math import prod
 from omp2ptx.families import EVERY_FAMILY, SHARED_BYTES, TARGETS, Family, served_by
 from omp2ptx.frontend import limits, operators, tree
 from omp2ptx.frontend.operators import binary, conditional
-from omp2ptx.tile import contraction, costs, ir, kernels, maps, pointwise, rows, tuning
+from omp2ptx.tile import contraction, costs, hulls, ir, kernels, maps, pointwise, rows, tuning
 from omp2ptx.tile.contraction import Contraction
 from omp2ptx.tile.costs import Sizes
 from omp2ptx.tile.ir import Program
@@ -141,16 +141,17 @@ class _Selector:
                 self._add(name, purpose, programs, _TILED, self._wide(keys), families)
 
     def contraction(self) -> None:
-        found = contraction.recognize(self.subject)
+        subject = hulls.filled(self.subject)
+        found = contraction.recognize(subject)
         keys = (found.down, found.across, found.depth, STAGES)
 
         @cache
         def build(aligned: bool, sizes: Sizes) -> Program:
             shape = costs.product_shape(found, sizes)
-            program = contraction.build(self.subject, found, shape, aligned)
+            program = contraction.build(subject, found, shape, aligned)
             return kernels.optimized(replace(program, block_cost=costs.product_cost(shape)))
 
-        served = self._on_tensor_cores(found)
+        served = self._on_tensor_cores(subject, found)
         is_sparing = self.options.is_sparing
         asked = self._tiles(keys, costs.ONE_PRODUCT if is_sparing else costs.PRODUCTS)
         asked = [min(asked)] if served else asked  # older GPUs need not make the build slow
@@ -172,9 +173,9 @@ class _Selector:
                 first = self._shapes(costs.SHORT_STEP)[:1]
                 self._add_rows("a warp for each point of a narrow one", first, [is_deep])
 
-    def _on_tensor_cores(self, found: Contraction) -> Family:
+    def _on_tensor_cores(self, subject: Subject, found: Contraction) -> Family:
         """Adds a schedule for each family whose tensor cores can run it, and returns those."""
-        subject, served = self.subject, Family(0)
+        served = Family(0)
         keys = (found.down, found.across, found.depth, STAGES, *SWITCHES)
         try:
             if self.options.in_order:
@@ -184,7 +185,8 @@ class _Selector:
                 if not (cores := cores_for(family, *sums.operand_types)):
                     continue
                 menu = shapes.menu(cores, finishing.work_of(subject, sums))
-                fitting = (shapes.fitted(cores, tile) for tile in self._tiles(keys, menu))
+                is_even = not subject.domain
+                fitting = (shapes.fitted(cores, tile, is_even) for tile in self._tiles(keys, menu))
                 programs = {}
                 for shape in dict.fromkeys(fitting):
                     program = kernels.optimized(building.build(subject, sums, shape))

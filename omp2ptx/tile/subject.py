@@ -18,7 +18,7 @@ from omp2ptx.offload.shim.constructs import ConstructWriter
 from omp2ptx.tile import counters, inlining, parallelism, reading, widening
 from omp2ptx.tile.nest import Access, Array, Home, Nest
 from omp2ptx.tile.parallelism import Fact, Parallelism
-from omp2ptx.tile.polynomials import Index
+from omp2ptx.tile.polynomials import Index, Polynomial
 from omp2ptx.tile.variables import Variables
 
 MAX_INDICES = 16  # OMP2PTX_MAX_INDICES
@@ -52,6 +52,7 @@ class Subject:
     parallelism: Parallelism
     members: dict[tree.Variable, tree.Expr]  # that the host reads first
     final_counters: tree.Stmt  # that the host runs last
+    domain: tuple[Polynomial, ...] = ()  # of a filled nest: none is negative at its own points
     _surveyed: dict[str, tree.Variable] = field(default_factory=dict)
 
     def surveyed(self, name: str, member: str) -> tree.Variable:

@@ -71,6 +71,15 @@ def require_rectangular(subject: Subject) -> None:
             raise UnsuitedError(f"'{axis.name}' does not go one by one over a fixed range")
 
 
+def _reach(value: Polynomial, counts: dict[Index, Polynomial], side: str) -> tree.Expr:
+    """How far it goes above its start (">") or below it, as the indices take so many values."""
+    total = ZERO.expression()
+    for index, count in counts.items():
+        move = (value.factor(index) * (count - 1)).expression()
+        total = binary("+", total, operators.conditional(binary(side, move, 0), move, 0))
+    return total
+
+
 @dataclass
 class Tiling:
     """`aligned` says to move vectors, and to gather in `conditions` what that needs."""
@@ -126,6 +135,40 @@ class Tiling:
             else origin
             for index, origin in self.origins.items()
         }
+
+    @property
+    def mask(self) -> tuple[tree.Expr, ...]:
+        """That a point of a tile is one of a filled nest's own."""
+        return tuple(binary(">=", row.expression(self.values), 0) for row in self.subject.domain)
+
+    @property
+    def occupied(self) -> tuple[tree.Expr, ...]:
+        """That the block's tile may have such a point."""
+        origins = {index: self.origins[index] for index in self.subject.parallelism.axes}
+        sizes = {i: Polynomial.of(d.size) for i, d in self.dimensions.items() if i in origins}
+        return tuple(
+            binary(">=", binary("+", row.expression(origins), _reach(row, sizes, ">")), 0)
+            for row in self.subject.domain
+        )
+
+    def require_readable(self, access: Access) -> None:
+        """That in a filled nest it reads only between elements that the nest itself does."""
+        subject, array, offset = self.subject, access.array, access.offset
+        assert array
+        assert offset is not None
+        if not subject.domain:
+            return
+        loops = {index: subject.nest.loops_of(index)[0] for index in offset.indices}
+        start = offset.substituted(
+            {i: loop.first or ZERO for i, loop in loops.items()}
+        ).expression()
+        counts = {index: loop.count for index, loop in loops.items()}
+        for side, bound in (("<", "first"), (">", "end")):
+            end = binary("+", start, access.size * (side == ">"))
+            extreme = binary("+", end, _reach(offset, counts, side))
+            self.conditions.append(
+                operators.unary("!", binary(side, extreme, subject.result_for(array, bound)))
+            )
 
     def buffer(
         self,
@@ -235,6 +278,7 @@ class Registers:
             window = self.tiling.window(
                 group[0], offset, self.indices, self.layout.runs[-1], self.indices[-1]
             )
+            window = replace(window, mask=self.tiling.mask)
             if group[0].reads or group[0] is not sure[0]:
                 self.loads.append(ir.Load(buffer, window))
             if writes:
@@ -248,7 +292,7 @@ def needs_limits(
     subject: Subject, accesses: Sequence[Access], indices: Sequence[Index], body: tree.Stmt
 ) -> bool:
     """Whether scalar code with these accesses left in it must not run at points beyond the nest."""
-    if not subject.is_harmless(body):
+    if subject.domain or not subject.is_harmless(body):
         return True
     return any(
         access.writes

@@ -87,12 +87,16 @@ def function(draw: random.Random, name: str, kinds: tuple) -> str:
         if extents[counter] == 1:
             loop[counter] = ""
             declarations.append(f"enum {{ {counter} }};")
+    if is_triangular := draw.random() < 0.25:
+        declarations.insert(0, "n = m;")
+        loop["j"] = f"for (int j = {draw.choice(['0; j <= i', 'i; j < n'])}; j++)"
     a, b, c = elements.values()
     a = draw.choice([a, a, a, f"({left})({a} + shift - i % 2)", f"({left})fmax({a}, bias[i])"])
     b = draw.choice([b, b, b, f"({right})({b} * bias[k])"])
     term = " * ".join(draw.sample([f"({sum_}){a}", b], 2))
     if in_place:
-        order = " ".join(loop[counter] for counter in draw.choice(["ijtk", "itkj", "tkji"]))
+        orders = ["ijtk", "itkj", "tkij" if is_triangular else "tkji"]
+        order = " ".join(loop[counter] for counter in draw.choice(orders))
         nest = f"{loop['s']} {order} {c} {draw.choice('+-')}= {term};"
     else:
         start = draw.choice(["0", "bias[j]", "bias[i] + 1"])

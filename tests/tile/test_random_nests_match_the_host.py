@@ -75,6 +75,7 @@ def product(draw: random.Random) -> tuple[str, str]:
     step = draw.choice(
         [f"sum * 3 + {left} - {right}", f"{left} + {right} < sum ? {left} + {right} : sum"]
     )
+    loops["j"] = header(draw, "j", "n", draw.choice([None, "i"]))
     body = f"unsigned sum = y[j]; {loops['k']} sum = {step}; {target} = sum + i;"
     return clauses, f"{loops['i']} {loops['j']} {{ {body} }}"
 

@@ -38,12 +38,12 @@ class _Builder:
         self.axes = (found.contraction.down, found.contraction.across)
         self.tiling = Tiling(subject, aligned=False)
         self.step = tree.Variable("step", types.UNSIGNED)
-        self.views = Views(self.tiling, shape.cores)
+        self.views = Views(self.tiling, shape.cores, found.contraction.depth)
 
     def program(self) -> Program:
         shape, tiling, (down, across) = self.shape, self.tiling, self.axes
         tiling.cut_axes({down: shape.rows * shape.cluster, across: shape.columns})
-        steps = self._cut_steps()
+        occupied, steps = tiling.occupied, self._cut_steps()
         factors = (
             self._factor(self.found.left, down, shape.rows, 1),
             self._factor(self.found.right, across, shape.columns, shape.cluster),
@@ -63,7 +63,7 @@ class _Builder:
                 *(tree.Variable(name, types.UNSIGNED) for name in ("mapped", "splits")),
                 tree.Variable("scratch", types.BYTE_POINTER),
             ),
-            *(tree.Variable(name, types.UNSIGNED) for name in ("first_step", "step_count", "warp")),
+            occupied,
         )
         ending = (ir.Gather(ending),) if shape.split else ending
         tiles = (binary("+", binary("/", a.count, a.size), a.size > 1) for a in tiling.grid)
@@ -105,6 +105,8 @@ class _Builder:
         dimensions = (Dimension(side.name, held), Dimension(depth.name, cores.depth))
         indices = [side, depth] if transposed else [depth, side]
         box_rows = cores.depth if transposed else extent // sharers
+        for access in formula.accesses:
+            self.tiling.require_readable(access)
         if formula.plain:
             view, place = self.views.of_access(formula.plain, indices, box_rows)
         else:

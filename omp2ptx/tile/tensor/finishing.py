@@ -101,7 +101,7 @@ class Finishing:
         loaded = {load.buffer for load in self.registers.loads}
         fresh = (each.buffer for each in self.registers.stores if each.buffer not in loaded)
         forget = [_assigning(buffer, 0) for buffer in fresh]  # till here they take no registers
-        point = ir.Map(layout, self._without_branches(code), limits)
+        point = ir.Map(layout, self._without_branches(code), limits, mask=self.tiling.mask)
         emits = (self._emit(each) for each in self.registers.stores)
         piece = ir.Piece(now, (*self.arriving, ir.Take(sums, now), *forget, point, *emits))
         count = operators.lvalue(self.count)
@@ -133,7 +133,9 @@ class Finishing:
         in_rows = [each for each in loads if each.window.contiguous and each not in lines]
         room = _AHEAD_REGISTERS * self.is_unrolled // (1 if loads == in_rows else 2)
         for load in loads:
-            if load in lines:
+            if load.window.mask:
+                self.arriving.append(load)
+            elif load in lines:
                 self._as_line(load)
             elif load in in_rows:
                 ahead = room // (len(in_rows) * self.shape.piece_rows)
@@ -210,9 +212,13 @@ class Finishing:
         element = self.registers.elements.get(access.node)
         return element.buffer if isinstance(element, Element) else None
 
-    def _emit(self, op: ir.Store) -> ir.Emit:
+    def _emit(self, op: ir.Store) -> ir.Emit | ir.Store:
+        if op.window.mask:
+            return op
         accesses, shape = self.subject.nest.shared_accesses, self.shape
-        access = next(each for each in accesses if self._buffer_of(each) is op.buffer)
+        access = next(
+            each for each in accesses if each.writes and self._buffer_of(each) is op.buffer
+        )
         assert access.offset
         can_have_map = (
             shape.cores.copier is Copier.ENGINE
@@ -224,7 +230,7 @@ class Finishing:
             return ir.Emit(op.buffer, op.window)
         rows, columns = op.buffer.dimensions
         is_used = shape.bulk_store and columns.size * access.size == ROW_BYTES
-        view, place = self.views.of_access(access, [*self.axes[::-1]], rows.size * is_used, True)
+        view, place = self.views.of_access(access, [*self.axes[::-1]], rows.size * is_used)
         emit = ir.Emit(op.buffer, op.window)
         return replace(emit, view=view, place=place) if is_used else emit
 

@@ -126,7 +126,8 @@ class _ProductLowering(Lowering):
             operators.declare(self.split, binary("%", work, self.splits)),
             operators.declare(machinery.first_step, first_step),
             operators.declare(machinery.step_count, plus(each, is_longer)),
-            self.sequence(op.body),
+            *(block_order.origins(self.program, counts, self.tile) if machinery.occupied else ()),
+            tree.If(every(machinery.occupied), self.sequence(op.body)),
         ]
         if block.cores.copier is not Copier.ENGINE:
             return tree.Block([*statements, operators.declare(work, first), *body])

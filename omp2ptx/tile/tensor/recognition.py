@@ -13,7 +13,6 @@ from omp2ptx.tile.rewriting import statements_of
 from omp2ptx.tile.subject import Subject
 from omp2ptx.tile.tensor.cores import OPERANDS
 from omp2ptx.tile.tensor.formulas import Formula, formula_of, is_pure
-from omp2ptx.tile.tensor.views import MAX_RANK
 from omp2ptx.tile.tiling import UnsuitedError
 
 _NOT_A_PRODUCT = "its step is not 'sum += x * y', with x the same across a row and y down a column"
@@ -49,8 +48,8 @@ def recognize(subject: Subject, found: Contraction, allows_tf32: bool) -> SumOfP
     for formula, side in ((left, found.down), (right, found.across)):
         if sides & {*formula.indices} != {side}:
             raise UnsuitedError(_NOT_A_PRODUCT)
-        if len({*formula.indices, found.depth}) > MAX_RANK:
-            raise UnsuitedError(f"'{formula.text}' depends on more than {MAX_RANK} loops")
+        if subject.domain and not subject.is_harmless(tree.Evaluate(formula.value)):
+            raise UnsuitedError(f"'{formula.text}' is not safe to compute beyond the bounds")
     given = [_plain(formula.value.type) for formula in (left, right)]
     for formula, type_ in zip((left, right), _operand_types(given, sum_, allows_tf32), strict=True):
         if type_ != _plain(formula.value.type):

@@ -147,12 +147,14 @@ class Shape:
         return 600 + finishing // (4 if is_hidden else 1)
 
 
-def fitted(cores: Cores, asked: Sizes) -> Shape:
-    """The nearest that can be built."""
+def fitted(cores: Cores, asked: Sizes, is_even: bool) -> Shape:
+    """The nearest that can be built. `is_even` says that no tile is left out, which taking them in
+    turn relies on."""
     rows, columns, _, *rest = asked
     shape = Shape(cores, power_of_two(rows, 64, 256), power_of_two(columns, 64, 256), *rest)
     has_engine, in_tensor_memory = cores.copier is Copier.ENGINE, cores.issuer is Issuer.THREAD
-    alternate = bool(shape.alternate and shape.persistent) and cores.issuer is Issuer.WARPGROUP
+    alternate = bool(shape.alternate and shape.persistent and is_even)
+    alternate &= cores.issuer is Issuer.WARPGROUP
     shape = replace(
         shape,
         rows=128 if in_tensor_memory else shape.rows,

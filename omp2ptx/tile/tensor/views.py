@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from omp2ptx.frontend import tree, types
@@ -12,7 +11,7 @@ from omp2ptx.tile.nest import Access
 from omp2ptx.tile.polynomials import ZERO, Index, Polynomial
 from omp2ptx.tile.tensor.cores import Copier, Cores
 from omp2ptx.tile.tensor.formulas import Formula
-from omp2ptx.tile.tiling import Tiling
+from omp2ptx.tile.tiling import Tiling, UnsuitedError
 
 MAX_VIEWS, MAX_RANK = 4, 5  # OMP2PTX_MAX_VIEWS, OMP2PTX_MAX_RANK
 _MAX_COUNT = (1 << 31) - 1024  # the copy engine's coordinates are `int`s
@@ -24,42 +23,51 @@ Placed = tuple[View, tuple[tree.Expr, ...]]  # with where the step or the piece 
 class Views:
     tiling: Tiling
     cores: Cores
+    depth: Index
     listed: list[View] = field(default_factory=list)
 
-    def of_access(
-        self, access: Access, first_two: list[Index], box_rows: int, written: bool = False
-    ) -> Placed:
+    def of_access(self, access: Access, first_two: list[Index], box_rows: int) -> Placed:
+        """Loops that move it alike, as in `image[y + dy][x + dx][c]`, share a dimension. Not
+        the first, where a box starts at a whole vector, nor the depth, which ends in zeros."""
         array, offset = access.array, access.offset
         assert array
         assert offset is not None
-        firsts = self._firsts([*first_two, *reversed(offset.indices)])
+        alike: dict[Index | Polynomial, list[Index]] = {}
+        for index in dict.fromkeys([*first_two, *reversed(offset.indices)]):
+            is_alone = access.writes or index in (first_two[0], self.depth)
+            alike.setdefault(index if is_alone else offset.factor(index), []).append(index)
+        groups = list(alike.values())
         view = replace(
-            self._view(array.name, access.node.type, firsts, box_rows),
+            self._view(array.name, access.node.type, groups, box_rows),
             array=array.variable,
-            offset=offset.substituted(firsts).expression(),
-            strides=tuple(offset.factor(index).expression() for index in firsts),
-            written=written,
+            offset=offset.substituted({i: self._first(i) for i in offset.indices}).expression(),
+            strides=tuple(offset.factor(group[0]).expression() for group in groups),
+            written=access.writes,
         )
-        return self._placed(view, firsts)
+        return self._placed(view, groups)
 
     def of_formula(self, formula: Formula, first_two: list[Index], box_rows: int) -> Placed:
-        firsts = self._firsts([*first_two, *formula.indices])
+        indices = list(dict.fromkeys([*first_two, *formula.indices]))
         recipe = Recipe(
             formula.value,
-            tuple(formula.indices.get(i) or tree.Variable(i.name, types.LONG) for i in firsts),
-            tuple(first.expression() for first in firsts.values()),
+            tuple(formula.indices.get(i) or tree.Variable(i.name, types.LONG) for i in indices),
+            tuple(self._first(index).expression() for index in indices),
             formula.lies_along(first_two[1]),
             (tree.Variable("packed", types.BYTE_POINTER), tree.Variable("pitch", types.LONG)),
         )
-        view = self._view(formula.name, formula.value.type, firsts, box_rows)
-        return self._placed(replace(view, recipe=recipe), firsts)
+        groups = [[index] for index in indices]
+        view = self._view(formula.name, formula.value.type, groups, box_rows)
+        return self._placed(replace(view, recipe=recipe), groups)
 
-    def _firsts(self, indices: list[Index]) -> dict[Index, Polynomial]:
-        return {i: self.tiling.subject.nest.loops_of(i)[0].first or ZERO for i in indices}
+    def _first(self, index: Index) -> Polynomial:
+        return self.tiling.subject.nest.loops_of(index)[0].first or ZERO
 
-    def _view(self, name: str, type_: types.Type, indices: Iterable[Index], box_rows: int) -> View:
+    def _view(self, name: str, type_: types.Type, groups: list[list[Index]], box_rows: int) -> View:
+        if len(groups) > MAX_RANK:
+            raise UnsuitedError(f"'{name}' is read along more than {MAX_RANK} directions")
         nest, zero = self.tiling.subject.nest, ZERO.expression()
-        counts = tuple(nest.loops_of(index)[0].count.expression() for index in indices)
+        lasts = (sum((nest.loops_of(i)[0].count - 1 for i in group), ZERO) for group in groups)
+        counts = tuple((last + 1).expression() for last in lasts)
         self.tiling.conditions += [binary("<", count, _MAX_COUNT) for count in counts]
         parameters = [tree.Variable(f"{name}_view", types.BYTE_POINTER)]
         if self.cores.copier is not Copier.ENGINE:
@@ -67,7 +75,9 @@ class Views:
         type_ = types.unqualified(type_)
         return View(name, None, type_, zero, counts, (zero,), tuple(parameters), box_rows)
 
-    def _placed(self, view: View, firsts: dict[Index, Polynomial]) -> Placed:
+    def _placed(self, view: View, groups: list[list[Index]]) -> Placed:
         self.listed.append(view)
-        starts = (binary("-", self.tiling.origins[i], firsts[i].expression()) for i in firsts)
-        return view, tuple(convert(start, types.INT) for start in starts)
+        passed = (sum((Polynomial.of(i) - self._first(i) for i in group), ZERO) for group in groups)
+        return view, tuple(
+            convert(each.expression(self.tiling.origins), types.INT) for each in passed
+        )

@@ -43,18 +43,20 @@ static void masked(int m, int n, int depth)
             c[i * n + j] += (_Bool)(a[i * depth + k] - 203) * clipped(b[k * n + j] + (k > j)););
 }
 
-/* Rows of `a` overlap, and two loops fold. */
+/* Rows of `a` overlap, and it depends on six loops, of which three fold. */
 static void convolve(int m, int n, int depth)
 {
-    ARRAY(_Float16, a, (m + 2) * depth, 0) ARRAY(_Float16, b, 3 * depth * n, 0)
-    ARRAY(float, c, m * n, 0)
-    COMPARE(SMALL, for (int x = 0; x < m; x++) for (int out = 0; out < n; out++) {
-        float sum = 0;
-        for (int tap = 0; tap < 3; tap++)
-            for (int in = 0; in < depth; in++)
-                sum = fmaf(a[(x + tap) * depth + in], b[(tap * depth + in) * n + out], sum);
-        c[x * n + out] = sum;
-    });
+    ARRAY(_Float16, a, 2 * 3 * (m + 2) * depth, 0) ARRAY(_Float16, b, 2 * 3 * depth * n, 0)
+    ARRAY(float, c, 2 * 2 * m * n, 0)
+    COMPARE(sizes(1, 1, 64, 64), for (int s = 0; s < 2; s++) for (int y = 0; y < 2; y++)
+        for (int x = 1; x <= m; x++) for (int out = 0; out < n; out++) {
+            float sum = 0;
+            for (int dy = 0; dy < 2; dy++) for (int dx = -1; dx <= 1; dx++)
+                for (int in = 0; in < depth; in++)
+                    sum = fmaf(a[((s * 3 + y + dy) * (m + 2) + x + dx) * depth + in],
+                               b[((dy * 3 + dx + 1) * depth + in) * n + out], sum);
+            c[((s * 2 + y) * m + x - 1) * n + out] = sum;
+        });
 }
 
 int main(void)
