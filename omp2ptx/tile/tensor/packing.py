@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from omp2ptx.frontend import operators, tree, types
-from omp2ptx.frontend.operators import Operand, binary, convert, temporary
+from omp2ptx.frontend.operators import Operand, binary, conditional, convert, temporary
 from omp2ptx.offload.context import store
 from omp2ptx.offload.device_code import DeviceCode
 from omp2ptx.offload.loops import counted
@@ -53,6 +53,9 @@ def computing(code: DeviceCode, view: View) -> tree.Stmt:
     column, row = (binary("%", thread, _SIDE), far)[:: -1 if recipe.turned else 1]
     place: list[Operand] = [binary("+", left, column), binary("+", top, row)]
     exists = every(binary("<", *pair) for pair in zip(place, view.counts, strict=False))
+    # Beyond the view it computes the edge, since a branch would keep loads from overlapping.
+    ends = (binary("-", count, 1) for count in view.counts)
+    place = [conditional(binary("<", *pair), *pair) for pair in zip(place, ends, strict=False)]
     rest: Operand = plane
     for count in (convert(each, types.UNSIGNED) for each in others):
         place, rest = [*place, binary("%", rest, count)], binary("/", rest, count)
@@ -61,8 +64,12 @@ def computing(code: DeviceCode, view: View) -> tree.Stmt:
         for index, first, own in zip(recipe.indices, recipe.firsts, place, strict=True)
     ]
     element = convert(call(f"square_place{view.type.size}", row, column), types.Pointer(view.type))
-    element = operators.deref(element)
-    fill = tree.If(exists, store(element, recipe.value), store(element, 0))
-    each = counted(turn, 0, _SIDE * _SIDE // THREADS, [*indices, fill])
+    value = tree.Variable("value", view.type)
+    fill = [
+        operators.declare(value, recipe.value),
+        tree.If(operators.unary("!", exists), store(value, 0)),
+        store(operators.deref(element), value),
+    ]
+    each = counted(turn, 0, _SIDE * _SIDE // THREADS, [*indices, *fill])
     write = call(f"write_square{view.type.size}", *recipe.parameters, columns, rows)
-    return tree.Block([*statements, replace(each, unroll=4), tree.Evaluate(write)])
+    return tree.Block([*statements, replace(each, unroll=8), tree.Evaluate(write)])
