@@ -28,6 +28,7 @@ from omp2ptx.sim.syntax import (
 from omp2ptx.sim.tokens import bits_of
 
 FLOATS = ("f16", "bf16", "f32", "f64")
+_SHOWN_AS = {"pred": "u8", "s128": "u64", "u16x2": "u32", "s16x2": "u32", "f32x2": "u64"}
 
 
 @dataclass
@@ -208,7 +209,7 @@ class Emitter(Builder):
     def show(self, label: str, value: Value, type: str) -> None:
         if not self.translation.stepped:
             return
-        type = {"pred": "u8", "s128": "u64", "u16x2": "u32", "s16x2": "u32"}.get(type, type)
+        type = _SHOWN_AS.get(type, type)
         code = CONSTANTS["SHOW_ADDRESS"] if type == "address" else type_code(type)
         word = self.resize(value, 64, type[0] == "s")
         self.call("sim_wrote", "%thread", self.translation.text_pointer(label), word, code)

@@ -9,6 +9,7 @@ WIDTHS = {
     **{f"{kind}{bits}": bits for kind in "bsu" for bits in (8, 16, 32, 64)},
     "pred": 1,
     "b128": 128,
+    "f32x2": 64,
     "f16": 16,
     "bf16": 16,
     "tf32": 32,

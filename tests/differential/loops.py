@@ -43,7 +43,7 @@ def _canonical(region, trips, outer):
         return Loop(f"for (int {i} = 0; {i} < {bound}; {i}++)", counter, counter, trips)
     if draw.random() < 0.1:
         array, size = (
-            region.input(Array(draw.choice(COMMON_INTEGERS), 2 * trips + 1)),
+            region.input(Array(draw.choice(COMMON_INTEGERS), 2 * trips + 1), may_copy=False),
             draw.randint(1, 2),
         )
         end = f"{array} + {region.bound(size * trips)}"

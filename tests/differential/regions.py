@@ -32,13 +32,13 @@ class Region:
         self.before.append(f"{type.name} {name} = hidden({text});")
         return name
 
-    def input(self, type=None):
+    def input(self, type=None, may_copy=True):
         draw = self.program.draw
         if type is None:
             type = statements.any_type(self.program)
             type = Array(type, draw.choice([7, 32, 100])) if draw.random() < 0.6 else type
         value = anything(self.program.name("in"), type)
-        self.before += [*self._storage(value, "to"), *filled(value, tame=self.light)]
+        self.before += [*self._storage(value, "to", may_copy), *filled(value, tame=self.light)]
         return value
 
     def output(self, type, slots):
@@ -47,7 +47,7 @@ class Region:
         self.results.append(value)
         return value
 
-    def _storage(self, value, direction):
+    def _storage(self, value, direction, may_copy=False):
         """Zeroed, on the stack or behind a pointer, and mapped by a clause or by default."""
         draw, type = self.program.draw, value.type
         if isinstance(type, Array) and (draw.random() < 0.6 or type.length > 100):
@@ -56,7 +56,7 @@ class Region:
             pointer = type.element.declare(f"(*{draw.choice(['', '', 'restrict '])}{value})")
             room = Array(type.element, gap + type.length)
             return [f"static {room.declare(stored)};", f"{pointer} = {stored} + {gap};"]
-        clauses = [f"map({direction}: {value})"] + [f"firstprivate({value})"] * (direction == "to")
+        clauses = [f"map({direction}: {value})"] + [f"firstprivate({value})"] * may_copy
         self.maps += [draw.choice(clauses)] * draw.randrange(2)
         return [f"{type.declare(value.text)} = {{0}};"]
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.sim.conformance import copies, products
+from tests.sim.conformance import blackwell, copies, products
 from tests.sim.conformance.cases import assemble, failures
 
 FAMILIES = {
@@ -11,6 +11,7 @@ FAMILIES = {
     "wgmma": (products.warpgroup_products, "sm_90a"),
     "copies": (copies.copies, "sm_90a"),
     "tcgen05": (products.tensor_products, "sm_100a"),
+    "arithmetic of sm_100": (blackwell.arithmetic, "sm_100a"),
 }
 
 

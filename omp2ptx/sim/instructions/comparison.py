@@ -108,7 +108,7 @@ def _select_by_sign(code: Builder, instruction: Instruction, a: Value, b: Value,
 
 MODELS = [
     Model("setp", _set_predicate, (3, 4), f"{_SCALARS} {HALVES}", _MODIFIERS),
-    Model("set", _set, (3, 4), f"{_SCALARS} {HALVES}", _MODIFIERS),
+    Model("set", _set, (3, 4), f"{_SCALARS} {HALVES}", _MODIFIERS, type_count=2),
     operation(
         "selp", "t=TTp", lambda code, _, a, b, p: code.select(p, a, b), _SCALARS, rule="select"
     ),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from omp2ptx.sim.builder import FLOAT_TYPES, Builder, Value, literal
 from omp2ptx.sim.instructions.model import HALVES, ROUNDINGS, by_halves, element_type, operation
 from omp2ptx.sim.interface import constant, mode
-from omp2ptx.sim.syntax import Instruction
+from omp2ptx.sim.syntax import Instruction, PtxError
 
 _ALL = f"f32 f64 {HALVES}"
 _ROUNDED = " ".join([*ROUNDINGS, "ftz"])
@@ -33,8 +33,29 @@ def _natively(code: Builder, name: str, values: tuple[Value, ...]) -> Value:
 
 @by_halves
 def _arithmetic(code: Builder, instruction: Instruction, *values: Value) -> Value:
+    return _in_type(code, instruction, element_type(instruction), values)
+
+
+def _mixed(code: Builder, instruction: Instruction, *values: Value) -> Value:
+    """All operands but the last are halves, which become floats first."""
+    if instruction.types[0] != "f32" or instruction.type == "f32":
+        raise PtxError(f"the simulator does not model the types of '{instruction.spelling}'")
+    widening = mode("f32", source=instruction.type)
+    wide = [code.resize(code.call("sim_convert", widening, half), 32) for half in values[:-1]]
+    return _in_type(code, instruction, "f32", (*wide, values[-1]))
+
+
+def _extreme_of_three(code: Builder, instruction: Instruction, *values: Value) -> Value:
+    a, b, c = (_magnitude(code, x) if "abs" in instruction.modifiers else x for x in values)
+    first = code.resize(_in_type(code, instruction, "f32", (a, b)), 32)
+    return _in_type(code, instruction, "f32", (first, c))
+
+
+def _in_type(
+    code: Builder, instruction: Instruction, type: str, values: tuple[Value, ...]
+) -> Value:
     name = "fma" if instruction.opcode == "mad" else instruction.opcode
-    type, rounding = element_type(instruction), instruction.choice(ROUNDINGS, "rn")
+    rounding = instruction.choice(ROUNDINGS, "rn")
     flags = [modifier for modifier in instruction.modifiers if modifier in _FLAGS]
     plain = type in ("f32", "f64") and rounding == "rn" and not flags
     if plain and name in ("add", "sub", "mul", "div", "fma"):
@@ -70,7 +91,22 @@ def _test(code: Builder, instruction: Instruction, a: Value) -> Value:
     return result
 
 
+_SUMS = {"add": "td", "sub": "td", "fma": "ttd"}
+_PAIRS = {"add": "tt", "sub": "tt", "mul": "tt", "fma": "ttt"}
+
 MODELS = [
+    *(
+        operation(name, f"d={given}", _mixed, "f32 f16 bf16", "rn rz rm rp sat", target="100")
+        for name, given in _SUMS.items()
+    ),
+    *(
+        operation(name, f"t={given}", _arithmetic, "f32x2", _ROUNDED, target="100")
+        for name, given in _PAIRS.items()
+    ),
+    *(
+        operation(name, "t=ttt", _extreme_of_three, "f32", "ftz NaN abs", target="100")
+        for name in ("min", "max")
+    ),
     *(
         operation(name, "t=tt", _arithmetic, _ALL, f"{_ROUNDED} sat")
         for name in ("add", "sub", "mul")

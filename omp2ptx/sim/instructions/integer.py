@@ -151,6 +151,6 @@ MODELS = [
     operation("neg", "t=t", _negate, SIGNED, rule="upward"),
     operation("min", "t=tt", _extreme("lt"), f"{INTEGERS} {_PACKED}", "relu"),
     operation("max", "t=tt", _extreme("gt"), f"{INTEGERS} {_PACKED}", "relu"),
-    operation("dp4a", "u=uuu", _dot_product, "u32 s32"),
-    operation("dp2a", "u=uuu", _dot_product, "u32 s32", "lo hi"),
+    operation("dp4a", "u=uuu", _dot_product, "u32 s32", type_count=2),
+    operation("dp2a", "u=uuu", _dot_product, "u32 s32", "lo hi", type_count=2),
 ]

@@ -160,6 +160,7 @@ MODELS = [
             f"{shapes} {_saturation(sums)}",
             f"{_ALIGNED} row col",
             target,
+            type_count=4,
         )
         for factors, sums, shapes, target in _WARP_PRODUCTS
     ),
@@ -172,6 +173,7 @@ MODELS = [
             " ".join([_saturation(sums), *(f"m64n{n}k{depth}" for n in widths)]),
             f"mma_async {_ALIGNED}",
             "90a",
+            type_count=3,
         )
         for factors, sums, depth, widths in _WARPGROUP_PRODUCTS
     ),

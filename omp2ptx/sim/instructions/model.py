@@ -22,6 +22,7 @@ class Model:
     """An instruction of any kind. `translate` emits what one thread does to run it.
 
     It fits an instruction that has only the `types` and `modifiers` listed, and all of `needs`.
+    It has at most one type, or else just `type_count` of them.
     `target` is the first architecture that has it, or lists those with an `a` that alone do.
     """
 
@@ -34,7 +35,9 @@ class Model:
         modifiers: str = "",
         needs: str = "",
         target: str = "0",
+        type_count: int | None = None,
     ) -> None:
+        self.type_counts = (0, 1) if type_count is None else (type_count,)
         self.target = target
         self.opcode = opcode
         self.translate = translate
@@ -45,7 +48,8 @@ class Model:
 
     def fits(self, instruction: Instruction) -> bool:
         return (
-            self.types.issuperset(instruction.types)
+            len(instruction.types) in self.type_counts
+            and self.types.issuperset(instruction.types)
             and self.modifiers.issuperset(instruction.modifiers)
             and self.needs.issubset(instruction.modifiers)
         )
@@ -72,18 +76,21 @@ def operation(
     *,
     needs: str = "",
     rule: str = "mix",
+    target: str = "0",
+    type_count: int | None = None,
 ) -> Model:
     """An instruction that only computes a register from others.
 
     `signature` gives the types of the result and the operands, as in "t=tu": `t` is the
-    instruction's last type, `d` its first, `w` twice as wide as `t`, `u` .u32 and `p` .pred.
+    instruction's last type, `d` the first of two, `w` twice as wide as `t`, `u` .u32 and `p` .pred.
 
     `rule` is how undefined bits reach the result; see `_result_shadow`. Operands in capitals are
     those whose bits the instruction only moves about.
     """
     letters = signature[0] + signature[2:]
     translate = partial(_translate_operation, letters, compute, rule)
-    return Model(opcode, translate, (len(letters),), types, modifiers, needs)
+    type_count = 2 if "d" in letters else type_count
+    return Model(opcode, translate, (len(letters),), types, modifiers, needs, target, type_count)
 
 
 def _operand_type(letter: str, instruction: Instruction) -> str:
@@ -162,7 +169,10 @@ def by_halves(compute: Compute) -> Compute:
         if not instruction.type.endswith("x2"):
             return compute(code, instruction, *values)
         halves = zip(*[code.split(value, 2) for value in values], strict=True)
-        return code.concatenate([code.resize(compute(code, instruction, *h), 16) for h in halves])
+        width = WIDTHS[instruction.type] // 2
+        return code.concatenate(
+            [code.resize(compute(code, instruction, *h), width) for h in halves]
+        )
 
     return packed
 

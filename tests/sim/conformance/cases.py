@@ -14,7 +14,7 @@ from omp2ptx.runtime import ptx
 TILE_BYTES = 44 << 10
 
 PRELUDE = f"""
-.version 8.7
+.version 8.8
 .target $TARGET
 .address_size 64
 .shared .align 1024 .b8 tile[{TILE_BYTES}];
