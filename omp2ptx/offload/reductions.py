@@ -60,6 +60,11 @@ class Reduction:
         """Whether the item lies in its variable, rather than where that points."""
         return items.anchor(self.item).variable is not None
 
+    @property
+    def fills_variable(self) -> bool:
+        size = constants.evaluate(items.byte_count(self.item))
+        return self.is_whole and size is not None and size == self.variable.type.size
+
     def original(self) -> tree.Expr:
         return convert(address_of(items.first_element(self.item)), types.Pointer(self.element))
 

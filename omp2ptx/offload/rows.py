@@ -198,7 +198,7 @@ def arrange(
         reduced = [r.variable for r in reductions.listed(loop.construct) if r.is_whole]
         written = footprints.of(loop).without([*loop.own_variables, *reduced]).writes
         reached |= {place.variable for place in written if place.variable and not place.is_pointee}
-    if not all(reduction.is_whole for reduction in listed):
+    if not all(reduction.fills_variable for reduction in listed):  # threads hand on whole ones
         return "its teams reduce a section"
     if culprit := next((v for v in given if v in reached and v not in placeable), None):
         return f"its threads share '{culprit.name}', which is not declared in it"
