@@ -246,12 +246,15 @@ class _Writer:
 
     def _index(self, loop: Loop) -> Operand:
         """The value of the loop's index in the whole nest."""
-        index = loop.index
+        index, form = loop.index, loop.form
         assert index
-        assert loop.form
-        if loop.counts_itself or index not in self.locals:
-            return loop.form.variable
-        return self._value(index)
+        assert form
+        if loop.counts_itself:
+            return form.variable
+        if index in self.locals:
+            return self._value(index)
+        counter, lower = (convert(each, types.LONG) for each in (form.variable, form.lower))
+        return binary("/", binary("-", counter, lower), convert(form.step, types.LONG))
 
     def _access(
         self, window: Window, use: Use, visit: Callable[[tree.Node], tree.Node]

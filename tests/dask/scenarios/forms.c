@@ -30,6 +30,15 @@ void column_sums SIGNATURE
             y[j] += x[i * n + j];
 }
 
+/* The loop that is cut has a bound that moves with a sequential one, which goes in steps. */
+void wedge SIGNATURE
+{
+#pragma tile
+    for (int i = n - 1; i > 0; i -= 3)
+        for (int j = 0; j <= i; j++)
+            y[j] = y[j] / 2 + x[j];
+}
+
 /* Nothing is parallel across blocks, so there is one chain. */
 void total SIGNATURE
 {

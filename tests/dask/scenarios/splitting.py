@@ -107,9 +107,9 @@ def large_products_reuse_what_they_copy():
 
 def forms_agree():
     library, (m, n) = load("forms.c"), (47, 40)
-    for name in ("nearest", "column_sums", "total", "exchange", "clamped", "running_sums"):
+    for name in re.findall(r"^void (\w+)", (HERE / "forms.c").read_text(), re.MULTILINE):
         arguments = [m, n, random(m, n), random(m, n)]
-        for memory, sides in (("1 MB", [13, 17, 30]), ("3 kB", [-1])):
+        for memory, sides in (("1 MB", [13, 17, 30]), (200 if name == "wedge" else "3 kB", [-1])):
             with dask.config.set({MEMORY: memory}):
                 assert len(block_tasks(agree(getattr(library, name), arguments, sides))) > 1, name
 
