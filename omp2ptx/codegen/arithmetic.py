@@ -101,10 +101,22 @@ def convert(frame: Frame, value: Value, source: Type, target: Type) -> Value:
         return out.value(name, f"ptrtoint {value} to {name}")
     assert isinstance(source, Integer)
     if isinstance(target, Floating):
-        return out.value(name, f"{'sitofp' if source.signed else 'uitofp'} {value} to {name}")
+        return _to_floating(frame, value, source, target)
     if isinstance(target, Pointer):
         return out.value("ptr", f"inttoptr {resize(frame, value, 'i64', source.signed)} to ptr")
     return resize(frame, value, name, source.signed)
+
+
+def _to_floating(frame: Frame, value: Value, source: Integer, target: Floating) -> Value:
+    """LLVM holds that an integer with few significant bits is exact as a `_Float16`, however large
+    it is, and so loses the overflow. A fence hides the integer from it."""
+    needs_fence = frame.module.has_halves and source.width >= 4
+    real = types.FLOAT if needs_fence and target == types.HALF else target
+    name, instruction = ir.type_of(real), "sitofp" if source.signed else "uitofp"
+    result = frame.out.value(name, f"{instruction} {value} to {name}")
+    if needs_fence and real.width >= 4:
+        result = frame.intrinsic(name, f"llvm.arithmetic.fence.f{8 * real.width}", result)
+    return convert(frame, result, real, target)
 
 
 def _convert_wide(frame: Frame, value: Value, source: Type, target: Type) -> Value:

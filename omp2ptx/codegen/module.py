@@ -57,6 +57,7 @@ class Module:
     def __init__(self, code: DeviceCode) -> None:
         self.code = code
         self.settings = code.unit.settings
+        self.has_halves = "_Float16" in code.unit.source.text
         self.facts = Facts(debug=self.settings.debug_folder is not None)
         self.metadata = Metadata(code.unit.source.path, self.settings.debug_folder)
         self.statics = Statics(self)

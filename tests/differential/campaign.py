@@ -21,7 +21,8 @@ from pathlib import Path
 from omp2ptx.resources import host_compiler
 from tests.differential.programs import source
 
-FLAGS = ("-w", "-ffp-contract=off", "programs.c", "-lm")
+# Without -frounding-math, gcc turns `0.0 - (double)i` into a negation, so 0 gets the wrong sign.
+FLAGS = ("-w", "-ffp-contract=off", "-frounding-math", "programs.c", "-lm")
 SANITIZE = ("-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all")
 TIMEOUT = 900  # seconds
 
