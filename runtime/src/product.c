@@ -174,6 +174,7 @@ void product_start(struct stream *stream, const struct request *request, bool is
             parameters[count++] = &view->strides[d];
         if (product->takes_maps && shape->box_rows[i] && moves_in_vectors(stream, view)) {
             tensor_map_encode(&maps[i], view, addresses[i], shape->box_rows[i]);
+            tensor_map_mend(&maps[i], view, request->device->capability);
             mapped |= 1u << i;
         }
     }

@@ -57,3 +57,14 @@ void tensor_map_encode(CUtensorMap *map, const struct omp2ptx_view *view, CUdevi
     memcpy(kept[oldest].map, map, sizeof *map);
     oldest = (oldest + 1) % KEPT_MAPS;
 }
+
+/* On Blackwell the driver sets a bit that can make copies fault if the allocation is under 128 KiB.
+ * NVIDIA's release notes, as of driver 595, say to clear it. */
+void tensor_map_mend(CUtensorMap *map, const struct omp2ptx_view *view, int capability)
+{
+    long span = view->element_size;
+    for (unsigned d = 0; d < view->rank; d++)
+        span += (view->counts[d] - 1) * view->strides[d];
+    if (capability / 10 == 10 && span < 128 << 10)
+        map->opaque[1] &= ~(UINT64_C(1) << 21);
+}

@@ -11,4 +11,7 @@ enum { TILE_ROW_BYTES = 128 };
 void tensor_map_encode(CUtensorMap *, const struct omp2ptx_view *, CUdeviceptr address,
                        unsigned box_rows);
 
+/* Undoes a fault of the driver in the map of a small view, on a GPU of that capability. */
+void tensor_map_mend(CUtensorMap *, const struct omp2ptx_view *, int capability);
+
 #endif
