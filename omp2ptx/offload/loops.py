@@ -47,8 +47,9 @@ class CanonicalLoop:
         else:
             unsigned = types.integer_of(self.bound.type.size or 8, False)
             distance = binary("-", convert(high, unsigned), convert(low, unsigned))
-        if self.op == "!=":
-            return convert(distance, self.counter_type)
+        if self.op == "!=":  # a narrow variable may wrap around on its way
+            own = types.integer_of(self.variable.type.size or 8, False)
+            return convert(convert(distance, own), self.counter_type)
         stride = convert(operators.unary("-", self.step) if down else self.step, distance.type)
         last = binary("-", distance, 1) if self.op in "<>" else distance
         count = convert(binary("+", binary("/", last, stride), 1), self.counter_type)

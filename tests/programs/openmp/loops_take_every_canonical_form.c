@@ -51,5 +51,12 @@ int main(void)
     }
     EXPECT(once[8], 8);
     EXPECT(table[8][4] + table[8][2], 12);
+
+    /* An inner loop that threads share, and whose counter wraps around. */
+#pragma omp target teams distribute parallel for
+    for (i = 0; i < 9; i++)
+        for (unsigned char c = 200; c != n; c++)
+            once[i] += c;
+    EXPECT(once[8], 8 + 56 * 455 / 2 + 53 * 26);
     return finish();
 }
