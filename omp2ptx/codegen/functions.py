@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from omp2ptx.codegen import ir, memory, statements
+from omp2ptx.codegen import assembly, ir, memory, statements
 from omp2ptx.codegen.frame import Frame
 from omp2ptx.codegen.ir import Value
 from omp2ptx.codegen.memory import Place
@@ -33,6 +33,9 @@ def define(frame: Frame, linkage: str) -> str:
         passing += "align 16 " * (variable in routine.aligned)
         passing += _TENSOR_MAP * (variable in routine.tensor_maps)
         value = parameter(ir.type_of(variable.type), passing)
+        if variable in routine.unaliased & routine.exchanged:
+            # LLVM lets no barrier change what a noalias pointer leads to, until that has escaped.
+            assembly.run(frame, "", ["l"], [value])
         if variable not in routine.allocated_on_entry:
             frame.allocate(variable, ir.integer(variable.type.size or 0))
         type_ = types.unqualified(variable.type)

@@ -77,6 +77,7 @@ class Lowered:
         self.context = privates.context.binding(region.nest.variables, private=True)
         self.team_variables = [privates.copies.get(v, v) for v in region.team_variables]
         whole = region.footprint(region.nest.body)
+        self.stored = whole.writes
         self._unchanging = footprints.unchanging(whole, is_unaliased)
         self._mentions = _mentions([region.nest.body])
         self._declared = set(footprints.declared_in(region.nest.body))

@@ -35,6 +35,7 @@ class Routine:
     is_kernel: bool = False
     team_variables: frozenset[tree.Variable] = frozenset()  # locals that live in shared memory
     unaliased: frozenset[tree.Variable] = frozenset()  # parameters
+    exchanged: frozenset[tree.Variable] = frozenset()  # parameters: threads meet in their arrays
     aligned: frozenset[tree.Variable] = frozenset()  # parameters that are multiples of 16
     max_threads: int | None = None
     resident_blocks: int | None = None  # that its registers should leave room for

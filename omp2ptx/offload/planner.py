@@ -17,6 +17,7 @@ from omp2ptx.offload import captures, items, leaves, lockstep, reductions, rows
 from omp2ptx.offload.context import Context
 from omp2ptx.offload.device_code import DeviceCode
 from omp2ptx.offload.effects import Effect
+from omp2ptx.offload.footprints import ANYWHERE
 from omp2ptx.offload.launch_shape import LaunchShape
 from omp2ptx.offload.model import Capture, MapFlag, Passing, Region, Routine, Shape, Variant
 from omp2ptx.offload.privatization import Privates
@@ -180,6 +181,12 @@ class Planner:
         kernel.team_variables = frozenset(privates.copies.get(v, v) for v in lowered.team_variables)
         if lowered.is_unaliased:
             self.assume_apart(variant, parameters)
+            stored = {place.variable for place in lowered.stored}
+            kernel.exchanged = frozenset(
+                parameter
+                for capture, parameter in parameters.items()
+                if capture.variable in stored or ANYWHERE in lowered.stored
+            )
         return variant
 
     def inner_trips(self, found: rows.RowRegion) -> tree.Expr | None:

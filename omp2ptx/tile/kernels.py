@@ -61,6 +61,8 @@ def schedule(
     parameters = {capture: captures.parameter_for(capture) for capture in passed}
     arrays = {array.variable for array in subject.nest.arrays}
     apart = Fact.DISJOINT in facts
+    stored = {array.variable for array in subject.nest.arrays if subject.nest.is_written(array)}
+    exchanged = frozenset(p for capture, p in parameters.items() if capture.variable in stored)
 
     def add_kernel(kind: str, body: tree.Stmt, added: list[tree.Variable], threads: int) -> str:
         symbol = code.symbols.fresh(f"{subject.function}_l{at.line if at else 0}_{kind}", "_")
@@ -90,6 +92,7 @@ def schedule(
         symbol = add_kernel(name.split()[0], body, _added_parameters(program), program.threads)
         kernel = code.kernels[symbol]
         kernel.resident_blocks, kernel.tensor_maps = program.resident_blocks, _tensor_maps(program)
+        kernel.exchanged = exchanged if program.orders_memory else frozenset()
         kernel.cluster = program.machinery.shape.cluster if program.machinery else 1
         sizes = (*(axis.size for axis in reversed(program.grid[-2:])), 1, 1, 1)[:3]
         launch.variants.append(
