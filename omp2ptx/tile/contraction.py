@@ -116,23 +116,21 @@ def _state_bytes(subject: Subject, loop: Loop, held: list[Access]) -> int:
 
 
 def _require_perfect(subject: Subject, chain: list[Loop]) -> None:
-    """Only declarations may stand between the loops, since they get repeated at every step."""
+    """All that stands between the loops gets repeated at every step. So that may only be
+    declarations, and nothing that they declare or read may change."""
     nest = subject.nest
-    for loop in nest.loops:
-        if loop is not chain[-1] and loop in chain[-1].ancestry and chain[0] in loop.ancestry:
-            others = [s for s in statements_of(loop.source.body) if not isinstance(s, tree.Declare)]
-            declared = {
-                s.variable for s in statements_of(loop.source.body) if isinstance(s, tree.Declare)
-            }
-            changes = any(
-                written_variables(s) for s in statements_of(loop.source.body) if s not in others
-            )
-            if (
-                len(others) != 1
-                or changes
-                or not declared.isdisjoint(written_variables(loop.source.body))
-            ):
-                raise UnsuitedError(f"there are statements beside the loop in '{loop.name}'")
+    changing = {access.node for access in nest.accesses if nest.is_written(access.array)}
+    for loop, inner in pairwise(chain[-1].ancestry[len(chain[0].ancestry) - 1 :]):
+        body = statements_of(loop.source.body)
+        declarations = [each for each in body if isinstance(each, tree.Declare)]
+        nodes = [node for each in declarations for node in walk(each)]
+        used = {node.variable for node in nodes if isinstance(node, tree.Name | tree.Declare)}
+        if (
+            [each for each in body if each not in declarations] != [inner.source]
+            or not used.isdisjoint(written_variables(tree.Block(body)))
+            or not changing.isdisjoint(nodes)
+        ):
+            raise UnsuitedError(f"there are statements beside the loop in '{loop.name}'")
     if escaping_variables(nest.body) & {
         n.variable for n in walk(nest.body) if isinstance(n, tree.Declare)
     }:

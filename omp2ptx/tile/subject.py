@@ -75,6 +75,15 @@ class Subject:
             f"{member}_{array.name}", f"arrays[{self.nest.arrays.index(array)}].{member}"
         )
 
+    def is_argument(self, array: Array | None) -> bool:
+        """Whether a kernel gets its address as an argument, where the runtime can find it. Of a
+        pointer that is itself mapped, it gets the pointer's."""
+        if array is None or array.variable in self.code.globals:
+            return False
+        maps = (clause for clause in self.construct.clauses if clause.name == "map")
+        whole = (item.variable for clause in maps for item in clause.items if not item.sections)
+        return not (array.is_pointee and array.variable in whole)
+
     def is_harmless(self, code: tree.Stmt) -> bool:
         """Whether it may run on any values at all, as far as all but its shared accesses go."""
         counted = {loop.source.at for loop in self.nest.loops if loop.is_rectangular}

@@ -21,7 +21,7 @@ def can_try(subject: Subject) -> bool:
     writes = [access for access in subject.nest.shared_accesses if access.writes]
     for access in writes:
         array = access.array
-        if array is None or array.variable in subject.code.globals:
+        if array is None or not subject.is_argument(array):
             return False
         if not (access.is_certain or (array.home is Home.DERIVED and not array.is_declared)):
             return False

@@ -62,6 +62,44 @@ def test_another_computation_stays_off_them(cc, operand, sum_, step, reason):
     assert "contraction:" in text
 
 
+SURROUNDED = """void f(int n, const double *a, const double *b, double *c)
+{{
+    int k;
+    double x;
+    #pragma tile sizes(16, 16) private(x)
+    for (int i = 0; i < n; i++)
+        for (int j = 0; j < n; j++) {{
+            double sum = 0, parts[2] = {{0}};
+            {nest}
+            c[i * n + j] = sum + parts[1];
+        }}
+}}
+"""
+FOLD, A, B = "for (k = 0; k < n; k++)", "a[i * n + k]", "b[k * n + j]"
+
+
+@pytest.mark.parametrize(
+    ("nest", "reason"),
+    [
+        (f"{FOLD} parts[k & 1] += {A} * {B};", "is not the same sum in every step"),
+        (f"k = 3; double w = k; {FOLD} sum += w * {A} * {B};", "cannot be computed before"),
+        (
+            f"x = 3; double w = x; {FOLD} {{ x = {A}; sum += w * x * {B}; }}",
+            "cannot be computed before",
+        ),
+        (
+            f"for (int t = 0; t < n; t++) {{ double old = sum; {FOLD} sum = old + {A} * {B}; }}",
+            "there are statements beside the loop",
+        ),
+    ],
+)
+def test_a_name_that_changes_its_meaning_keeps_a_product_off_them(cc, nest, reason):
+    source = cc.write("test.c", SURROUNDED.format(nest=nest))
+    result = cc("--explain", "--emit=tile", "--offload-arch=sm_90", "-w", source).check()
+    assert reason in result.stderr + result.stdout
+    assert "schedule tensor cores" not in result.stdout
+
+
 def function(name: str) -> str:
     """One of the benchmark's, with only the kernels that it has when it is not tuned."""
     text = "".join((BENCHMARKS / f"tile_{each}.c").read_text() for each in ("kernels", "variants"))
@@ -119,3 +157,26 @@ def test_trials_add_a_product_once(cc, accelerator):
     env = {"OMP2PTX_SIM": "arch=sm_90", "OMP2PTX_TUNE": "again"}
     log = cc.verify(built, accelerator, env=env).stderr
     assert re.findall(r" ms .* split (\d)", log) == ["0", "1"]
+
+
+FILTER = """#include <stdio.h>
+#include <stdlib.h>
+int main(void)
+{
+    int m = (1 << 18) + 1, n = 1, taps = 1024;
+    double *x = calloc(m + taps, 8), *w = calloc(taps, 8), *y = calloc(m, 8);
+    x[m + 4] = 2, w[5] = 3;
+    #pragma tile sizes(64, 64)
+    for (int i = 0; i < m; i++)
+        for (int j = 0; j < n; j++)
+            for (int k = 0; k < taps; k++)
+                y[i * n + j] += x[i + k] * w[k * n + j];
+    puts(y[m - 1] == 6 ? "ok" : "failed");
+}
+"""
+
+
+def test_overlapping_rows_are_not_packed_into_gigabytes(cc):
+    built = cc.build(FILTER, "--offload-arch=sm_90", "-Wno-tile-hint")
+    log = cc.verify(built, env={"OMP2PTX_SIM": "arch=sm_90"}).stderr
+    assert not re.search(r"launch on .*(pack|_tensor_)", log)

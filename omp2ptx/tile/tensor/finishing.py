@@ -223,6 +223,7 @@ class Finishing:
         can_have_map = (
             shape.cores.copier is Copier.ENGINE
             and op.window.contiguous
+            and self.subject.is_argument(access.array)
             and len({*access.offset.indices, *self.axes}) <= MAX_RANK
             and len(self.views.listed) < MAX_VIEWS
         )

@@ -31,7 +31,7 @@ class Formula:
     value: tree.Expr
     indices: dict[Index, tree.Variable] = field(default_factory=dict)  # that the value uses
     accesses: list[Access] = field(default_factory=list)
-    plain: Access | None = None  # if the value is just that element
+    plain: Access | None = None  # if the value is just that element, of a kernel's argument
 
     @property
     def name(self) -> str:
@@ -61,13 +61,20 @@ def is_pure(node: tree.Expr) -> bool:
 def formula_of(
     subject: Subject,
     node: tree.Expr,
-    loops: list[Loop],
+    folding: Loop,
     temporaries: Mapping[tree.Variable, tree.Expr],
 ) -> Formula:
-    """`loops` are those around the node, and `temporaries` what its step has set."""
+    """`temporaries` are what a step of the `folding` loop sets. They and the counters have other
+    values outside their loops, where a variable that the node uses may have been declared."""
     nest, result = subject.nest, Formula(printer.spell(node), node)
     accesses = {access.node: access for access in nest.accesses}
-    counters = {loop.form.variable: loop for loop in loops if loop.form}
+    counting = {
+        inner: loop
+        for loop in nest.loops
+        for inner in walk(loop.source.body)
+        if isinstance(inner, tree.Name) and loop.form and inner.variable is loop.form.variable
+    }
+    in_step = set(walk(folding.source.body))
     changed = written_variables(nest.body)
     outer = free_variables(nest.body).keys() - changed.keys() - {*subject.own_variables}
     values = {
@@ -100,11 +107,12 @@ def formula_of(
                 return element(accesses[inner])
             if not isinstance(inner, tree.Name) or inner.variable in own | outer:
                 return map_children(inner, visit)
-            if (loop := counters.get(inner.variable)) and loop.index and loop.form:
+            if (loop := counting.get(inner)) and loop.index and loop.form:
                 index = index_of(loop.index)
                 value = index if loop.counts_itself else loop.form.value_at(index)
                 return convert(value, inner.type)
-            if inner.variable not in values or inner.variable in active:
+            is_stale = inner.variable in changed and inner not in in_step
+            if inner.variable not in values or inner.variable in active or is_stale:
                 raise refusal
             return closed(values[inner.variable], active | {inner.variable})
 
@@ -114,5 +122,7 @@ def formula_of(
         assert isinstance(found, tree.Expr)
         return found
 
-    result.value, result.plain = closed(node, frozenset()), accesses.get(node)
+    result.value = closed(node, frozenset())
+    if (access := accesses.get(node)) and subject.is_argument(access.array):
+        result.plain = access
     return result

@@ -5,10 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from omp2ptx.frontend import tree, types
-from omp2ptx.frontend.traversal import free_variables, same_expression
+from omp2ptx.frontend import printer, tree, types
+from omp2ptx.frontend.traversal import (
+    free_variables,
+    has_effects,
+    root_variable,
+    same_expression,
+    written_variables,
+)
+from omp2ptx.offload.footprints import declared_in
 from omp2ptx.tile.contraction import Contraction
-from omp2ptx.tile.nest import Loop
 from omp2ptx.tile.rewriting import statements_of
 from omp2ptx.tile.subject import Subject
 from omp2ptx.tile.tensor.cores import OPERANDS
@@ -41,7 +47,7 @@ def recognize(subject: Subject, found: Contraction, allows_tf32: bool) -> SumOfP
         if not _keeps_sum(odd, sum_):
             raise UnsuitedError(f"its step takes a sum in '{sum_}' through '{odd}'")
     nodes = [step.narrowest(factor) for factor in factors]
-    left, right = (formula_of(subject, node, step.loops, step.values) for node in nodes)
+    left, right = (formula_of(subject, node, found.chain[0], step.values) for node in nodes)
     if found.down in right.indices:
         left, right = right, left
     sides = {found.down, found.across}
@@ -103,18 +109,17 @@ class _Step:
     found: Contraction
     values: dict[tree.Variable, tree.Expr] = field(default_factory=dict)  # of its temporaries
     passed: list[types.Type] = field(default_factory=list)  # that the product and the sum have
-    loops: list[Loop] = field(default_factory=list)  # around it
 
     def accumulation(self) -> tuple[tree.Expr, str, list[tree.Expr]]:
         """The step's last statement, before which it may only set temporaries, once each."""
-        self.loops += self.found.chain[0].ancestry[:-1]
         *before, last = [*self._statements(self.found.chain[0].source)] or [tree.Block([])]
         for statement in before:
             self._note_temporary(statement)
         change = last.expression if isinstance(last, tree.Evaluate) else None
-        if not isinstance(change, tree.Assign | tree.Update) or self._is_own(change.target, before):
+        if not isinstance(change, tree.Assign | tree.Update):
             raise UnsuitedError(_NOT_A_PRODUCT)
-        target = change.target
+        if not self._stays(target := change.target):
+            raise UnsuitedError(f"'{printer.spell(target)}' is not the same sum in every step")
         if isinstance(change, tree.Update):
             return target, *self._term(change.op, change.operand)
         value = change.value  # its conversion to the target's type is that of any sum
@@ -169,15 +174,18 @@ class _Step:
         loops = {loop.source for loop in self.subject.nest.loops}
         for inner in statements_of(statement):
             if isinstance(inner, tree.Loop) and inner in loops:
-                self.loops.append(self.subject.nest.loop_at(inner))
                 yield from self._statements(inner.body)
             else:
                 yield inner
 
-    def _is_own(self, target: tree.Expr, before: list[tree.Stmt]) -> bool:
-        """Whether the step itself gives the target a value, which then is no running sum."""
-        declared = {each.variable for each in before if isinstance(each, tree.Declare)}
-        return isinstance(target, tree.Name) and target.variable in declared | self.values.keys()
+    def _stays(self, target: tree.Expr) -> bool:
+        """Whether it means the same after the folding loops, and only the sum changes it there."""
+        if any(access.node is target for access in self.subject.nest.shared_accesses):
+            return True  # a register stands for it, or the nest is no contraction
+        source = self.found.chain[0].source
+        moving = written_variables(source).keys() - {root_variable(target)}
+        moving.update(self.values, declared_in(source))
+        return not has_effects(target) and moving.isdisjoint(free_variables(target))
 
     def _note_temporary(self, statement: tree.Stmt) -> None:
         match statement:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from functools import partial, reduce
 
 from omp2ptx.frontend import tree, types
 from omp2ptx.frontend.operators import binary, convert
@@ -15,6 +16,7 @@ from omp2ptx.tile.tiling import Tiling, UnsuitedError
 
 MAX_VIEWS, MAX_RANK = 4, 5  # OMP2PTX_MAX_VIEWS, OMP2PTX_MAX_RANK
 _MAX_COUNT = (1 << 31) - 1024  # the copy engine's coordinates are `int`s
+_SMALL_COPY, _MOST_REPEATS = 1 << 31, 4  # in bytes; of an element, in a larger copy
 
 Placed = tuple[View, tuple[tree.Expr, ...]]  # with where the step or the piece at hand starts in it
 
@@ -44,6 +46,8 @@ class Views:
             strides=tuple(offset.factor(group[0]).expression() for group in groups),
             written=access.writes,
         )
+        if not access.writes:
+            self._require_room(view, [access])
         return self._placed(view, groups)
 
     def of_formula(self, formula: Formula, first_two: list[Index], box_rows: int) -> Placed:
@@ -57,7 +61,20 @@ class Views:
         )
         groups = [[index] for index in indices]
         view = self._view(formula.name, formula.value.type, groups, box_rows)
+        self._require_room(view, formula.accesses)
         return self._placed(replace(view, recipe=recipe), groups)
+
+    def _require_room(self, view: View, accesses: list[Access]) -> None:
+        """A copy of `signal[i + k]` has each element many times, and may be far too large."""
+        subject, one = self.tiling.subject, convert(1, types.DOUBLE)
+        points = reduce(partial(binary, "*"), view.counts, one)
+        fits = binary("<=", points, _SMALL_COPY // (view.type.size or 1))
+        for access in accesses:
+            assert access.array
+            first, end = (subject.result_for(access.array, name) for name in ("first", "end"))
+            most = binary("*", binary("/", binary("-", end, first), access.size), _MOST_REPEATS)
+            fits = binary("||", fits, binary("<=", points, most))
+        self.tiling.conditions.append(fits)
 
     def _first(self, index: Index) -> Polynomial:
         return self.tiling.subject.nest.loops_of(index)[0].first or ZERO
