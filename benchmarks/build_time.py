@@ -1,6 +1,7 @@
 """Times builds: of a file with no offload code, of each workload, and of files of many regions.
 
-Each figure is the least of several runs by the wall clock, with the runtime already in the cache.
+Each figure is the least of several runs, with the runtime already in the cache. Processor time is
+that of all a build's processes, and varies less than the wall clock on a busy machine.
 """
 
 from __future__ import annotations
@@ -47,8 +48,8 @@ def many_regions(count: int) -> str:
     return "".join(functions) + "int main(void) {}\n"
 
 
-def cost(command: list[str], repeats: int) -> tuple[float, float]:
-    """Seconds, and the megabytes of its largest process."""
+def cost(command: list[str], repeats: int) -> list[str]:
+    """Seconds by the wall clock and of processor time, and the largest process's megabytes."""
     environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
     environment["PYTHONPATH"] = os.pathsep.join([str(ROOT), os.environ.get("PYTHONPATH", "")])
     runs = []
@@ -58,8 +59,9 @@ def cost(command: list[str], repeats: int) -> tuple[float, float]:
             _, status, usage = os.wait4(process.pid, 0)
         if status:
             sys.exit(f"this failed: {shlex.join(command)}")
-        runs.append((time.perf_counter() - start, usage.ru_maxrss / 1024))
-    return min(runs)
+        runs.append((time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss))
+    wall, processor, kilobytes = map(min, zip(*runs, strict=True))
+    return [f"{wall:.2f}", f"{processor:.2f}", f"{kilobytes / 1024:.0f}"]
 
 
 def main() -> None:
@@ -70,7 +72,7 @@ def main() -> None:
     options = parser.parse_args()
     ours = [sys.executable, "-m", "omp2ptx", *shlex.split(options.flags)]
     peer = shlex.split(options.peer or "")
-    rows = [["File", "omp2ptx, s", "MB", "Peer, s", "MB"]]
+    rows = [["File", "omp2ptx, s", "Processor", "MB", "Peer, s", "Processor", "MB"]]
 
     with tempfile.TemporaryDirectory() as folder:
 
@@ -79,9 +81,9 @@ def main() -> None:
                 (path := Path(folder, "made.c")).write_text(source)
                 source = path
             rest = ["-O3", str(source), "-o", f"{folder}/out", *flags]
-            costs = [cost([*each, *rest], options.repeats) for each in (ours, other) if each]
-            cells = [text for seconds, size in costs for text in (f"{seconds:.2f}", f"{size:.0f}")]
-            rows.append([name, *cells, "-", "-"][:5])
+            own = cost([*ours, *rest], options.repeats)
+            theirs = cost([*other, *rest], options.repeats) if other else ["-"] * len(own)
+            rows.append([name, *own, *theirs])
 
         add("No offload code, with `-c`, beside `cc`", _HOST_ONLY, ["cc"], "-c")
         for source in sorted(ROOT.glob("benchmarks/workloads/*.c")):
