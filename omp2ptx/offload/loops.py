@@ -132,6 +132,8 @@ def canonical(loop: tree.Loop) -> CanonicalLoop:
             raise refuse("it must start by setting one variable, as in 'for (int i = 0; ...)'")
     if not isinstance(variable.type, types.Integer | types.Pointer):
         raise refuse(f"'{variable.name}' must be an integer or a pointer")
+    if isinstance(loop.init[0], tree.Declare) and variable in free_variables(lower):
+        raise refuse(f"its start must not depend on '{variable.name}'")
 
     def is_variable(operand: tree.Expr) -> bool:
         inner = without_conversions(operand)

@@ -204,7 +204,9 @@ def _constant(draw):
 def constant(scope, type):
     """An expression that a static variable of that type can start from."""
     draw = scope.draw
-    if type.kind != "integer" and draw.random() < 0.7:
+    if type.kind == "complex":  # with -frounding-math, gcc takes only what is exact
+        return f"{draw.randint(-9, 9)}.5 + {draw.randint(0, 9)}.25i"
+    if type.kind == "real" and draw.random() < 0.7:
         a, b = (draw.choice(REAL_CONSTANTS) + draw.choice(["", "f"]) for _ in range(2))
         return f"{a} {draw.choice('+-*/')} {b}"
     form = draw.choice([_arithmetic, _division, _bitwise, _shift, _unary])

@@ -77,6 +77,7 @@ MISTAKES = [
     (FLAT + " reduction(+: c)" + LOOP, "c)", "is const"),
     (FLAT + " reduction(+: s.x)" + LOOP, "s.x", "cannot be reduced"),
     (FLAT + "\nfor (int i = 0; i < n; i *= 2);", "for", "a fixed amount"),
+    (FLAT + "\nfor (int i = i + 1; i < n; i++);", "for", "start must not depend on 'i'"),
     (FLAT + "\nfor (int i = 0; i < n; i--);", "for", "towards its bound"),
     (FLAT + "\nfor (int i = 0; i < d; i++);", "for", "must be an integer"),
     (FLAT + "\nfor (int i = 0; i < n; i++) i += 2;", "i += 2", "must not change"),
