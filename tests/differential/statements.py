@@ -251,7 +251,8 @@ def define_global(program):
         else:
             parts = [part for _, part in type.members[: 1 if type.is_union else None]]
         items = ", ".join(map(constant, parts))
-        return items if type != table.type and draw.random() < 0.3 else f"{{{items}}}"
+        may_elide = type != table.type and draw.random() < 0.3 and "{" not in items
+        return items if may_elide else f"{{{items}}}"
 
     declared = draw.random() < 0.5
     keyword = "" if declared else draw.choice(["static const ", "const "])
