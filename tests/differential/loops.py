@@ -41,7 +41,7 @@ def _canonical(region, trips, outer):
         counter = Value(i, INT, 0, max(trips - 1, 0))
         bound = region.bound(trips, INT)
         return Loop(f"for (int {i} = 0; {i} < {bound}; {i}++)", counter, counter, trips)
-    if draw.random() < 0.1 and trips:  # gcc 12 crashes on `p < a + 0` under `collapse`
+    if draw.random() < 0.1:
         array, size = (
             region.input(Array(draw.choice(COMMON_INTEGERS), 2 * trips + 1), may_copy=False),
             draw.randint(1, 2),

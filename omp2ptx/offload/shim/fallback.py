@@ -133,11 +133,15 @@ def _if(directive: Directive, clause: ClauseSyntax) -> str:
 
 
 def _collapse(clause: ClauseSyntax, typed: tree.Construct) -> str:
-    """Only the loops that are perfectly nested and rectangular, as on the device."""
+    """Only the loops that are perfectly nested and rectangular, as on the device. gcc can crash
+    where a collapsed loop counts with a pointer, so then only the first."""
     assert typed.body
     nest = loops.nest(leaves.transformed(typed.body), loops.collapse_depth(typed), typed)
-    if nest.is_whole or typed.variables("lastprivate"):
+    has_pointer = any(isinstance(loop.variable.type, types.Pointer) for loop in nest.loops)
+    avoids_crash = has_pointer and not (typed.clause("ordered") or typed.clause("linear"))
+    depth = 1 if avoids_crash else len(nest.loops)
+    if (nest.is_whole and not avoids_crash) or typed.variables("lastprivate"):
         return clause.text
     outside = free_variables(typed.body).keys() - set(typed.variables(*leaves.PRIVATIZING))
-    private = (f" private({v.name})" for v in nest.variables[len(nest.loops) :] if v in outside)
-    return f"collapse({len(nest.loops)}){''.join(private)}"
+    private = (f" private({v.name})" for v in nest.variables[depth:] if v in outside)
+    return f"collapse({depth}){''.join(private)}"
