@@ -9,7 +9,7 @@ SETUP := .venv/installed
 endif
 
 HOST_CC := $(or $(OMP2PTX_CC),cc)
-PARALLEL = $(shell $(PYTHON) -c 'import xdist; print("-n auto")' 2>/dev/null)
+PARALLEL = $(shell $(PYTHON) -c 'import xdist; print("-n auto --dist worksteal")' 2>/dev/null)
 TOOLS = memcheck racecheck
 RUNTIME_SOURCES = $(shell find runtime -name '*.c')
 

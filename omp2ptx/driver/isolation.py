@@ -7,8 +7,8 @@ import pickle
 import signal
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack, suppress
 from typing import BinaryIO, NoReturn, TypeVar, cast
 
 from omp2ptx.driver.errors import VerbatimError, describe, internal_error, report
@@ -26,14 +26,26 @@ def side_by_side(doing: str, steps: Sequence[Callable[[], Result]]) -> list[Resu
     sys.stdout.flush()
     sys.stderr.flush()
     with ExitStack() as stack:
-        children = {}
+        running: list[int] = []
+        stack.callback(_kill, running)
+        files = []
         for step in steps:
             answer, errors = (stack.enter_context(tempfile.TemporaryFile()) for _ in range(2))
-            if (child := os.fork()) == 0:
-                _serve(step, answer, errors)
-            children[child] = answer, errors
-        endings = zip(_wait(list(children)), children.values(), strict=True)
-        return [cast(Result, _result(doing, status, *files)) for status, files in endings]
+            files.append((answer, errors))
+            # An interrupt must wait until the child is listed, or that would outlive the build.
+            before = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+            try:
+                if (child := os.fork()) == 0:
+                    _serve(step, answer, errors, before)
+                running.append(child)
+            finally:
+                signal.pthread_sigmask(signal.SIG_SETMASK, before)
+        statuses = []
+        while running:
+            statuses.append(os.waitstatus_to_exitcode(os.waitpid(running[0], 0)[1]))
+            del running[0]
+        endings = zip(statuses, files, strict=True)
+        return [cast(Result, _result(doing, status, *own)) for status, own in endings]
 
 
 def _result(doing: str, status: int, answer: BinaryIO, errors: BinaryIO) -> object:
@@ -51,9 +63,12 @@ def _result(doing: str, status: int, answer: BinaryIO, errors: BinaryIO) -> obje
     return result
 
 
-def _serve(step: Callable[[], object], answer: BinaryIO, errors: BinaryIO) -> NoReturn:
+def _serve(
+    step: Callable[[], object], answer: BinaryIO, errors: BinaryIO, mask: Iterable[int]
+) -> NoReturn:
     status = 1
     try:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         os.dup2(errors.fileno(), 2)
         try:
             data = pickle.dumps((None, step()))
@@ -67,14 +82,8 @@ def _serve(step: Callable[[], object], answer: BinaryIO, errors: BinaryIO) -> No
         os._exit(status)  # the parent's clean-up is not the child's to run
 
 
-def _wait(children: list[int]) -> list[int]:
-    statuses: list[int] = []
-    try:
-        for child in children:
-            statuses.append(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
-    except KeyboardInterrupt:
-        for child in children[len(statuses) :]:
+def _kill(children: list[int]) -> None:
+    for child in children:
+        with suppress(ProcessLookupError, ChildProcessError):
             os.kill(child, signal.SIGKILL)
             os.waitpid(child, 0)
-        raise
-    return statuses

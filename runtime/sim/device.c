@@ -250,6 +250,17 @@ CUresult cuCtxSetCurrent(CUcontext context)
     return CUDA_SUCCESS;
 }
 
+CUresult cuCtxGetLimit(size_t *value, int limit)
+{
+    CUresult status = context_status(current);
+    if (status)
+        return status;
+    if (limit != CU_LIMIT_MALLOC_HEAP_SIZE && limit != CU_LIMIT_STACK_SIZE)
+        return refuse(CUDA_ERROR_INVALID_VALUE, "the simulator has no limit %d", limit);
+    *value = limit == CU_LIMIT_STACK_SIZE ? 512 << 10 : current->heap_limit;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuCtxSetLimit(int limit, size_t value)
 {
     CUresult status = context_status(current);
