@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from omp2ptx.diagnostics import CompileError
-from omp2ptx.frontend import tree, types
+from omp2ptx.frontend import operators, tree, types
 from omp2ptx.frontend.traversal import escaping_variables, walk
 from omp2ptx.frontend.unit import Unit
 from omp2ptx.offload import leaves, lowering, structure, team_kernel
@@ -64,6 +64,10 @@ class DeviceCode:
         function = self.unit.library_function(name)
         assert function, f"the device library lacks '{name}'"
         return function
+
+    def call(self, name: str, *arguments: operators.Operand) -> tree.Expr:
+        """Of the device library's `__omp2ptx_NAME`."""
+        return operators.call(self.library_function(f"__omp2ptx_{name}"), list(arguments))
 
     def in_library(self, symbol: tree.Variable | tree.Function) -> bool:
         """Whether every unit has the same definition of it, of which the link step keeps one."""

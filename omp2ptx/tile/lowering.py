@@ -96,12 +96,9 @@ def _offset(window: ir.Window) -> tree.Expr:
 
 class Lowering:
     def __init__(self, code: DeviceCode, program: Program) -> None:
-        self.code, self.program = code, program
+        self.code, self.call, self.program = code, code.call, program
         self.thread = tree.Variable("thread", types.UNSIGNED)
         self.storage = {buffer: self._storage(buffer) for buffer in program.buffers}
-
-    def call(self, name: str, *arguments: Operand) -> tree.Expr:
-        return operators.call(self.code.library_function(f"__omp2ptx_{name}"), list(arguments))
 
     def kernel(self) -> tree.Stmt:
         statements: list[tree.Stmt] = [operators.declare(self.thread, self.call("thread_x"))]

@@ -29,7 +29,7 @@ class Block:
 
     def __init__(self, code: DeviceCode, program: ir.Program) -> None:
         assert program.machinery
-        self.code, self.machinery = code, program.machinery
+        self.call, self.machinery = code.call, program.machinery
         self.shape, self.cores = program.machinery.shape, program.machinery.shape.cores
         self.thread, self.lane, self.rank, self.shared = (
             tree.Variable(name, types.UNSIGNED) for name in ("thread", "lane", "rank", "shared")
@@ -38,9 +38,6 @@ class Block:
         self.mapped, self.splits, self.scratch = program.machinery.parameters
         used = (op.signal for op in ir.operations(program.body) if isinstance(op, ir.Wait))
         self.signals = list(dict.fromkeys(used))
-
-    def call(self, name: str, *arguments: Operand) -> tree.Expr:
-        return operators.call(self.code.library_function(f"__omp2ptx_{name}"), list(arguments))
 
     def do(self, name: str, *arguments: Operand) -> tree.Stmt:
         return tree.Evaluate(self.call(name, *arguments))

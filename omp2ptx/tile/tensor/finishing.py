@@ -192,17 +192,16 @@ class Finishing:
         device = self.subject.code
         if self.shape.cores.copier is not Copier.ENGINE or device.unit.settings.fast_math:
             return code
-        divide = device.library_function("__omp2ptx_divide")
 
         def visit(node: tree.Node) -> tree.Node:
             match node := map_children(node, visit):
                 case tree.Binary(op="/") if types.unqualified(node.type) == types.FLOAT:
-                    return operators.call(divide, [node.left, node.right])
+                    return device.call("divide", node.left, node.right)
                 case tree.Update(op="/", target=target) if (
                     node.common == node.type == types.FLOAT and not has_effects(target)
                 ):
                     return tree.Assign(
-                        node.type, target, operators.call(divide, [target, node.operand])
+                        node.type, target, device.call("divide", target, node.operand)
                     )
             return node
 

@@ -37,11 +37,7 @@ def copier(code: DeviceCode, size: int) -> Variant:
 
 def computing(code: DeviceCode, view: View) -> tree.Stmt:
     """The body of the kernel for a view that has a recipe."""
-
-    def call(name: str, *arguments: Operand) -> tree.Expr:
-        return operators.call(code.library_function(f"__omp2ptx_{name}"), list(arguments))
-
-    recipe, (columns, rows, *others) = view.recipe, view.counts
+    call, recipe, (columns, rows, *others) = code.call, view.recipe, view.counts
     assert recipe
     statements: list[tree.Stmt] = []
     left, top, plane = (
