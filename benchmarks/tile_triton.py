@@ -13,12 +13,12 @@ _CHOICES = ((128, 256, 64, 3, 8), (128, 128, 64, 4, 4), (64, 128, 64, 4, 4), (12
 
 
 def _product(
-    a: Any,
-    b: Any,
-    c: Any,
-    m: Any,
-    n: Any,
-    depth: Any,
+    a: tl.tensor,
+    b: tl.tensor,
+    c: tl.tensor,
+    m: tl.tensor,
+    n: tl.tensor,
+    depth: tl.tensor,
     rows: tl.constexpr,
     columns: tl.constexpr,
     step: tl.constexpr,
