@@ -39,6 +39,11 @@ class Result:
         assert self.returncode == 0, f"status {self.returncode}\n{self.stdout}{self.stderr[-4000:]}"
         return self
 
+    def check_assembled(self) -> Result:
+        """A build only warns of PTX that ptxas refuses, and the simulator may still run that."""
+        assert "made no code for" not in self.check().stderr, self.stderr[-4000:]
+        return self
+
     def launches(self, device: str) -> int:
         """How many kernels OMP2PTX_LOG shows on that kind of device."""
         return len(re.findall(rf"\blaunch on {device}\b", self.stderr))
@@ -69,7 +74,7 @@ class Workspace:
         """A program made at -O2 from C text, or from a file given as a Path."""
         path = self.write("test.c", source) if isinstance(source, str) else source
         program = self.folder / path.stem
-        self("-O2", path, "-o", program, *flags).check()
+        self("-O2", path, "-o", program, *flags).check_assembled()
         return program
 
     def refuse(self, source: str, *flags: Word) -> str:

@@ -42,7 +42,7 @@ def built(workspace, source: Path) -> Path:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not program.exists():
             flags = shlex.split(settings_of(source)["flags"])
-            workspace("-O2", source, "-o", program, *flags).check()
+            workspace("-O2", source, "-o", program, *flags).check_assembled()
     return program
 
 

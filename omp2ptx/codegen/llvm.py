@@ -12,6 +12,9 @@ from omp2ptx.codegen.narrow_stores import mask_sources
 
 ModuleRef: TypeAlias = Any
 
+# For `ldmatrix`, and for `wgmma` of a signed byte by an unsigned one.
+_TENSOR_VERSIONS = {"sm_75": "+ptx65", "sm_90a": "+ptx84"}
+
 
 @cache
 def _initialize() -> None:
@@ -49,8 +52,8 @@ def optimize(module: ModuleRef, architecture: str) -> None:
 
 
 def emit_ptx(module: ModuleRef, architecture: str) -> str:
-    """At the architecture's first version of PTX; sm_75's tensor cores need a later one."""
-    features = "+ptx65" if architecture == "sm_75" else ""
+    """At the architecture's first version of PTX, unless its tensor cores need a later one."""
+    features = _TENSOR_VERSIONS.get(architecture, "")
     return mask_sources(str(_machine(architecture, features).emit_assembly(module)))
 
 

@@ -124,15 +124,18 @@ static _Noreturn void report_race(const struct witness *witness, word address,
 }
 
 static _Noreturn void report_unfenced(const struct witness *witness, word address,
-                                      const struct record *own, const struct record *write)
+                                      const struct record *own, const struct record *earlier)
 {
     struct thread *thread = witness->thread;
+    bool reads = own->access == READ;
     struct text report = begin_report(
-        thread, witness->site, "%s reads %s with no `fence.proxy.async` since it was written",
-        flight_kinds[own->flight].name, find_object(thread, address).title);
-    add_note(&report, "it may miss ");
-    add_access(&report, thread->launch, write);
-    add_note(&report, "each thread that writes needs the fence, before it arrives at a barrier");
+        thread, witness->site, "%s %s %s with no `fence.proxy.async` since it was %s",
+        flight_kinds[own->flight].name, reads ? "reads" : "overwrites",
+        find_object(thread, address).title, reads ? "written" : "read");
+    add_note(&report, reads ? "it may miss " : "it may overtake ");
+    add_access(&report, thread->launch, earlier);
+    add_note(&report, "each thread that %s needs the fence, before it arrives at a barrier",
+             reads ? "writes" : "reads");
     fail_thread(thread, CUDA_ERROR_LAUNCH_FAILED, &report);
 }
 
@@ -192,12 +195,22 @@ static const struct record *visit(const struct witness *witness, struct cell *ce
 }
 
 static bool lacks_proxy_fence(const struct witness *witness, const struct place *place,
-                              const struct record *write, uint32_t since)
+                              const struct record *earlier, uint32_t since)
 {
-    return place->space != SPACE_TENSOR && write->time >= since &&
-           !flight_kinds[write->flight].proxied &&
+    return place->space != SPACE_TENSOR && earlier->time >= since &&
+           !flight_kinds[earlier->flight].proxied &&
            !clock_knows(witness->thread->launch, witness->known,
-                        place->block ? PROXY_SHARED : PROXY_GLOBAL, stamp_of(write));
+                        place->block ? PROXY_SHARED : PROXY_GLOBAL, stamp_of(earlier));
+}
+
+/* An arrival at an mbarrier does not wait for its thread's loads, as a block's barrier does. */
+static void check_overtaking(const struct witness *witness, const struct record *own, word address,
+                             const struct place *place, const struct cell *before)
+{
+    for (const struct record *read = before->reads; read < before->reads + 2; read++)
+        if (read->time >= place->block->barrier_time &&
+            lacks_proxy_fence(witness, place, read, place->block->start_time))
+            report_unfenced(witness, address, own, read);
 }
 
 /* The range lies within one page. */
@@ -206,14 +219,20 @@ static void check_cells(const struct witness *witness, const struct record *own,
 {
     uint32_t since = place->block ? place->block->start_time : 1;
     bool needs_fence = own->flight && own->access == READ && flight_kinds[own->flight].proxied;
+    bool may_overtake = own->flight == FLIGHT_BULK_LOAD && own->access != READ;
     struct page *page = find_page(witness->thread->launch->races, page_key(address, place),
                                   (address | size) % WORD_BYTES ? 1 : WORD_BYTES);
     word offset = address % PAGE_BYTES;
     struct cell *cell = &page->cells[page->cell_bytes == 1 ? offset : offset / WORD_BYTES];
     for (word at = address; at < address + size; at += page->cell_bytes, cell++) {
+        struct cell before;
+        if (may_overtake)
+            before = *cell;
         const struct record *conflict = visit(witness, cell, own, since);
         if (conflict)
             report_race(witness, at, own, conflict);
+        if (may_overtake)
+            check_overtaking(witness, own, at, place, &before);
         if (witness->site->flags & SITE_READ_ONLY && cell->write.time)
             report_stale(witness, at, &cell->write);
         if (needs_fence && lacks_proxy_fence(witness, place, &cell->write, since))

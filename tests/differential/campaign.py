@@ -32,7 +32,8 @@ class StepError(Exception):
 
 
 def _step(folder, *command, **settings):
-    environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[2]), **settings}
+    paths = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(paths), **settings}
     try:
         done = subprocess.run(
             command, cwd=folder, env=environment, capture_output=True, text=True, timeout=TIMEOUT

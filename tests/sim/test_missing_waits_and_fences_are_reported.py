@@ -56,6 +56,7 @@ PROGRAMS = {
         @leads {LOAD} [start], [data], 256, [full];
         {wait("full")}
         ld.shared.u32 w1, [at];
+        fence.proxy.async.shared::cta;
         mbarrier.arrive.shared.b64 _, [empty];
         {wait("empty")}
         @leads mbarrier.arrive.expect_tx.shared::cta.b64 _, [full], 256;
@@ -133,6 +134,7 @@ MISTAKES = [
     ("pipeline", r"arrive.shared.b64 _, \[empty\]", "arrive.noComplete.shared.b64 b, [empty], 1",
      ".noComplete is the last", "noComplete"),
     ("pipeline", r"arrive.shared.b64", "arrive.relaxed.cta.shared.b64", "by a bulk load", "data"),
+    ("pipeline", "fence.proxy.*", "", "overwrites 'tile' with no `fence.proxy", "data\\+256"),
     ("store", "fence.proxy.*", "", "a bulk store reads 'tile' with no `fence.proxy.async`", "bulk"),
     ("store", "async.shared::cta;", "async.global;", "with no `fence.proxy.async`", "bulk_group"),
     ("store", "bar.sync 1;", "", "data race: read of 'tile' by a bulk store", "bulk_group"),

@@ -141,16 +141,29 @@ def program(architecture: str, seed: int) -> tuple[str, int]:
     return "\n".join(['#include "products.h"', *functions, main]), len(made)
 
 
+def built_for(cc, source, architecture: str, accelerator: str) -> Path:
+    if accelerator == "cuda":
+        number, present = int(re.sub(r"\D", "", architecture)), remembered_capabilities()[0]
+        if present < number or (architecture.endswith("a") and present != number):
+            pytest.skip(f"this GPU cannot run {architecture} code")
+    flags = (f"-I{HELPERS}", "-Wno-tile-hint", "-lm", f"--offload-arch={architecture}")
+    return cc.build(source, *flags)
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("architecture", TYPES)
 def test_random_products(cc, accelerator, architecture, seed):
-    number = int(re.sub(r"\D", "", architecture))
-    if accelerator == "cuda":
-        present = remembered_capabilities()[0]
-        if present < number or (architecture.endswith("a") and present != number):
-            pytest.skip(f"this GPU cannot run {architecture} code")
     source, count = program(architecture, seed)
-    flags = (f"-I{HELPERS}", "-Wno-tile-hint", "-lm", f"--offload-arch={architecture}")
-    simulator = {"OMP2PTX_SIM": f"check,arch=sm_{number}"}
-    result = cc.verify(cc.build(source, *flags), accelerator, env=simulator)
+    simulator = {"OMP2PTX_SIM": f"check,arch={architecture.removesuffix('a')}"}
+    result = cc.verify(built_for(cc, source, architecture, accelerator), accelerator, env=simulator)
     assert len(re.findall(r"launch on .*_tensor_", result.stderr)) == count, result.stderr[-4000:]
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("architecture", TYPES)
+def test_large_products(cc, architecture):
+    if cc.sanitizer:
+        pytest.skip("too large for compute-sanitizer")
+    source = Path(__file__).with_name("large_products.c")
+    log = cc.verify(built_for(cc, source, architecture, "cuda"), "cuda").stderr
+    assert len(re.findall(r"launch on .*_tensor_", log)) == (6 if architecture == "sm_75" else 12)

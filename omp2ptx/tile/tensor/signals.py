@@ -65,6 +65,8 @@ def notify(block: Block, op: ir.Notify) -> tree.Stmt:
     arrive = ptx(f"mbarrier.arrive.shared::{space}.b64 _, [$0];", ("r", address))
     sends = binary("<", block.lane, cluster if signal.reach is Reach.CLUSTER else 1)
     before = _order_tensor_memory(block, "before")
+    if block.cores.issuer is Issuer.WARP:  # or the next copy may overtake its loads of the stage
+        before.append(ptx("fence.proxy.async.shared::cta;"))
     return tree.Block([*before, block.do("warp_barrier", -1), tree.If(sends, arrive)])
 
 
