@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from graphlib import CycleError, TopologicalSorter
 
-from omp2ptx.codegen import device_unit, ir, llvm
+from omp2ptx.codegen import device_unit, ir, llvm, parts
 from omp2ptx.codegen.device_unit import Facts
 from omp2ptx.diagnostics import CompileError, Diagnostic, note
 from omp2ptx.families import TARGETS, Family, family_of
@@ -17,6 +18,9 @@ from omp2ptx.resources import find_libdevice
 INITIALIZER = "__omp2ptx_initialize"  # a kernel that the runtime runs when the image loads
 DEVICE_FACTS = "__omp2ptx_device"
 _SYSTEM_CALLS = ("vprintf", "malloc", "free", "__assertfail")
+
+# Runs each step on its own copy of this process, and gives their results.
+Fork = Callable[[Sequence[Callable[[], str]]], list[str]]
 
 
 class RefusedFunctionError(CompileError):
@@ -38,7 +42,10 @@ class DeviceProgram:
         return str(self.module)
 
 
-def link_device(units: Sequence[bytes], architecture: str = "sm_75") -> DeviceProgram:
+def link_device(
+    units: Sequence[bytes], architecture: str = "sm_75", fork: Fork | None = None
+) -> DeviceProgram:
+    """With `fork`, a large program is compiled in parts, and its `module` stays unoptimised."""
     unpacked = [device_unit.unpack(unit) for unit in units]
     facts = [unit_facts for unit_facts, _ in unpacked]
     module = llvm.parse(_glue(facts))
@@ -55,13 +62,29 @@ def link_device(units: Sequence[bytes], architecture: str = "sm_75") -> DevicePr
     _internalize(module, exported)
     llvm.drop_unused(module, architecture)
     _check_defined(module, facts)
+    divided = parts.divide(module, exported) if fork else []
     if any(function.name.startswith("__nv_") for function in module.functions):
         module.link_in(_libdevice())
         _internalize(module, exported)
-    llvm.optimize(module, architecture)
-    ptx = llvm.emit_ptx(module.clone(), architecture)
-    uses_heap = any(function.name == "malloc" for function in module.functions)
+    if fork and len(divided) > 1:
+        steps = [partial(_compile_part, module, architecture, *each) for each in enumerate(divided)]
+        ptx = parts.join(fork(steps))
+    else:
+        llvm.optimize(module, architecture)
+        ptx = llvm.emit_ptx(module.clone(), architecture)
+    uses_heap = bool(re.search(r"(?m)^\.extern \.func .* malloc$", ptx))
     return DeviceProgram(ptx + _annotations(facts, ptx), module, uses_heap, _needs_stack(ptx))
+
+
+def _compile_part(
+    module: llvm.ModuleRef, architecture: str, number: int, exported: set[str]
+) -> str:
+    _internalize(module, exported)
+    llvm.drop_unused(module, architecture)
+    llvm.optimize(module, architecture)
+    if number:
+        parts.set_apart(module, number)
+    return llvm.emit_ptx(module, architecture)
 
 
 def _glue(facts: list[Facts]) -> str:
@@ -126,9 +149,10 @@ def _annotations(facts: list[Facts], ptx: str) -> str:
     """Comments from which the simulator names things in the user's terms."""
     words = set(re.findall(r"[\w$]+", ptx))
     pointers = dict.fromkeys(tuple(pointer) for unit in facts for pointer in unit.pointers)
-    variables = {
-        symbol: name for unit in facts for symbol, name in unit.variables.items() if symbol in words
-    }
+    names = {symbol: name for unit in facts for symbol, name in unit.variables.items()}
+    symbols = ((word, parts.original_name(word)) for word in sorted(words) if "$" in word)
+    variables = {symbol: name for symbol, name in names.items() if symbol in words}
+    variables |= {word: names[symbol] for word, symbol in symbols if symbol in names}
     lines = [
         f"// omp2ptx.pointer {json.dumps(file)} {line} {json.dumps(text)}\n"
         for file, line, text in pointers

@@ -6,6 +6,7 @@ import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from omp2ptx.diagnostics import CompileError, Diagnostic
@@ -125,10 +126,11 @@ def _emit(compilation: Compilation, stage: str) -> str:
 
 def _device_text(units: list[bytes], architecture: str, stage: str) -> str:
     from omp2ptx.codegen.link import link_device
-    from omp2ptx.driver.isolation import isolated
+    from omp2ptx.driver.isolation import isolated, side_by_side
 
     def step() -> str:
-        program = link_device(units, architecture)
-        return program.ptx if stage == "ptx" else program.llvm
+        if stage != "ptx":
+            return link_device(units, architecture).llvm
+        return link_device(units, architecture, partial(side_by_side, "generating PTX")).ptx
 
     return isolated("generating PTX", step)

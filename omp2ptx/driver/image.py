@@ -30,6 +30,7 @@ _USES_HEAP, _USES_STACK, _HAS_LINES = 1, 2, 4
 _HEADER = struct.Struct("<8sIIQQQQ")
 _CODE = struct.Struct("<IHHQQ")
 _ALIGNMENT = 16
+_LONG_PTX = 100_000  # bytes, from which it pays to assemble on several threads
 
 
 class Code(NamedTuple):
@@ -106,7 +107,7 @@ def _link(units: Sequence[bytes], targets: list[str]) -> tuple[dict[str, bytes],
     from omp2ptx.codegen.link import link_device
 
     def step(target: str) -> tuple[bytes, int]:
-        program = link_device(units, target)
+        program = link_device(units, target, partial(side_by_side, "generating PTX"))
         flags = _USES_HEAP * program.uses_heap | _USES_STACK * program.uses_stack
         return encode(program.ptx), flags
 
@@ -115,11 +116,17 @@ def _link(units: Sequence[bytes], targets: list[str]) -> tuple[dict[str, bytes],
     return dict(zip(targets, texts, strict=True)), reduce(or_, flags)
 
 
+def _has_threads(ptxas: Path) -> bool:
+    return b"--split-compile" in subprocess.run([ptxas, "--help"], capture_output=True).stdout
+
+
 def _assemble(ptxas: Path, texts: dict[str, bytes], has_lines: bool, scratch: Path) -> list[Code]:
     """Cubins spare the driver its own assembling, so one that cannot be made is only a warning."""
     for name, text in texts.items():
         (scratch / f"{name}.ptx").write_bytes(text)
     command = [str(ptxas), *["-lineinfo"] * has_lines]
+    if max(map(len, texts.values()), default=0) > _LONG_PTX and _has_threads(ptxas):
+        command.append("--split-compile=0")
     runs = {
         name: subprocess.Popen(
             [*command, f"{scratch / name}.ptx", f"-arch={name}", "-o", f"{scratch / name}.cubin"],

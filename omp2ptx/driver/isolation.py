@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 import pickle
 import signal
@@ -14,6 +15,7 @@ from typing import BinaryIO, NoReturn, TypeVar, cast
 from omp2ptx.driver.errors import VerbatimError, describe, internal_error, report
 
 Result = TypeVar("Result")
+_SET_PARENT_DEATH_SIGNAL = 1  # PR_SET_PDEATHSIG
 
 
 def isolated(doing: str, step: Callable[[], Result]) -> Result:
@@ -28,22 +30,27 @@ def side_by_side(doing: str, steps: Sequence[Callable[[], Result]]) -> list[Resu
     with ExitStack() as stack:
         running: list[int] = []
         stack.callback(_kill, running)
-        files = []
+        files, statuses, parent = [], [], os.getpid()
+
+        def await_oldest() -> None:
+            statuses.append(os.waitstatus_to_exitcode(os.waitpid(running[0], 0)[1]))
+            del running[0]
+
         for step in steps:
+            if len(running) > 2 * len(os.sched_getaffinity(0)):
+                await_oldest()
             answer, errors = (stack.enter_context(tempfile.TemporaryFile()) for _ in range(2))
             files.append((answer, errors))
             # An interrupt must wait until the child is listed, or that would outlive the build.
             before = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
             try:
                 if (child := os.fork()) == 0:
-                    _serve(step, answer, errors, before)
+                    _serve(step, answer, errors, before, parent)
                 running.append(child)
             finally:
                 signal.pthread_sigmask(signal.SIG_SETMASK, before)
-        statuses = []
         while running:
-            statuses.append(os.waitstatus_to_exitcode(os.waitpid(running[0], 0)[1]))
-            del running[0]
+            await_oldest()
         endings = zip(statuses, files, strict=True)
         return [cast(Result, _result(doing, status, *own)) for status, own in endings]
 
@@ -64,10 +71,11 @@ def _result(doing: str, status: int, answer: BinaryIO, errors: BinaryIO) -> obje
 
 
 def _serve(
-    step: Callable[[], object], answer: BinaryIO, errors: BinaryIO, mask: Iterable[int]
+    step: Callable[[], object], answer: BinaryIO, errors: BinaryIO, mask: Iterable[int], parent: int
 ) -> NoReturn:
     status = 1
     try:
+        _die_with(parent)
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         os.dup2(errors.fileno(), 2)
         try:
@@ -80,6 +88,13 @@ def _serve(
         status = 0
     finally:
         os._exit(status)  # the parent's clean-up is not the child's to run
+
+
+def _die_with(parent: int) -> None:
+    """A parent that is itself a step is killed outright, and cannot stop its own."""
+    ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, ctypes.c_ulong(signal.SIGKILL))
+    if os.getppid() != parent:
+        os._exit(1)
 
 
 def _kill(children: list[int]) -> None:

@@ -1,0 +1,97 @@
+"""Divides a program's kernels into parts that are compiled side by side, and joins their PTX.
+
+Each part gets its own copy of the functions that it calls. So a kernel leaves the first part only
+if it cannot tell: it reaches no variable outside shared memory, and no function's address.
+The division depends on the code alone, so that every machine builds the same program.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from omp2ptx.codegen import ir, llvm
+
+_MOST_PARTS = 16
+_LEAST_WEIGHT = 100_000  # of a part; about a fifth of a second's work
+_LOOP_WEIGHT = 4000  # in characters of LLVM's text, for a loop with a hint to unroll
+
+_SYMBOL = r'@("[^"]*"|[-\w$.]+)'
+_DEFINITION = re.compile(rf"^define ([^@]*){_SYMBOL}.*\n((?:.+\n|\n)*?)}}$", re.MULTILINE)
+_SHARED = re.compile(rf"^{_SYMBOL} = [a-z_ ]*addrspace\(3\)", re.MULTILINE)
+_USE = re.compile(rf"{_SYMBOL}(\(?)")
+_SUFFIX = re.compile(r"\$part\d+$")
+
+_HEADER_END = ".address_size 64\n"
+_DYNAMIC_SHARED = re.compile(rf"^\.extern \.shared .* {ir.DYNAMIC_SHARED}\[\];\n", re.MULTILINE)
+_EMPTY_SECTION = re.compile(r"^\t\.section\t\S+\t{\t}\n", re.MULTILINE)
+_FILE = re.compile(r"^\t\.file\t(\d+) (.*)\n", re.MULTILINE)
+_LINE = re.compile(r"^\t\.loc\t(\d+) ", re.MULTILINE)
+
+
+def divide(module: llvm.ModuleRef, exported: set[str]) -> list[set[str]]:
+    """What each part exports. libdevice must not be linked in yet."""
+    text = str(module)
+    definitions = _DEFINITION.findall(text)
+    bodies = {name.strip('"'): body for _, name, body in definitions}
+    shared = {name.strip('"') for name in _SHARED.findall(text)}
+    uses = {
+        name: {(used.strip('"'), bool(call)) for used, call in _USE.findall(body)}
+        for name, body in bodies.items()
+    }
+
+    def weigh(kernel: str) -> tuple[int, bool]:
+        """An estimate of the work to compile it, and whether it may leave."""
+        reached, is_free = [kernel], True
+        for function in reached:
+            for name, is_call in uses[function]:
+                if name in bodies and name not in reached:
+                    reached.append(name)
+                is_known = name in bodies or name.startswith(("llvm.", "__nv_"))
+                is_free &= is_known if is_call else name in shared
+        own = "".join(bodies[function] for function in reached)
+        return len(own) + _LOOP_WEIGHT * own.count("!llvm.loop"), is_free
+
+    names = (name.strip('"') for head, name, _ in definitions if "ptx_kernel" in head)
+    kernels = {name: weigh(name) for name in names if name in exported}
+    free = {name: weight for name, (weight, is_free) in kernels.items() if is_free}
+    total = sum(weight for weight, _ in kernels.values())
+    count = max(1, min(_MOST_PARTS, total // _LEAST_WEIGHT))
+    parts = [exported - free.keys(), *(set[str]() for _ in range(count - 1))]
+    loads = [total - sum(free.values()), *[0] * (count - 1)]
+    for name in sorted(free, key=free.__getitem__, reverse=True):
+        lightest = loads.index(min(loads))
+        parts[lightest].add(name)
+        loads[lightest] += free[name]
+    return [parts[0], *filter(None, parts[1:])]
+
+
+def set_apart(module: llvm.ModuleRef, number: int) -> None:
+    """Names a later part's own functions and variables differently from any other's."""
+    for value in [*module.functions, *module.global_variables]:
+        if not value.is_declaration and value.linkage.name != "external":
+            value.name = f"{value.name}$part{number}"
+
+
+def original_name(symbol: str) -> str:
+    return _SUFFIX.sub("", symbol)
+
+
+def join(texts: Sequence[str]) -> str:
+    """Each has a header, perhaps the dynamic shared memory, and its own numbers for files."""
+    files: dict[str, int] = {}
+
+    def body(text: str) -> str:
+        numbers = {n: files.setdefault(name, len(files) + 1) for n, name in _FILE.findall(text)}
+        text = text.partition(_HEADER_END)[2]
+        for pattern in (_DYNAMIC_SHARED, _EMPTY_SECTION, _FILE):
+            text = pattern.sub("", text)
+        return _LINE.sub(lambda line: f"\t.loc\t{numbers[line[1]]} ", text)
+
+    def first(pattern: re.Pattern[str]) -> str:
+        return next((found[0] for text in texts if (found := pattern.search(text))), "")
+
+    header = "".join(texts[0].partition(_HEADER_END)[:2])
+    bodies = "".join(map(body, texts))
+    listing = "".join(f"\t.file\t{number} {name}\n" for name, number in files.items())
+    return header + first(_DYNAMIC_SHARED) + bodies + first(_EMPTY_SECTION) + listing
