@@ -227,7 +227,7 @@ class Lowered:
         self.region = replace(flat, nest=replace(flat.nest, body=body))
 
     def around(self, code: tree.Stmt) -> tree.Stmt:
-        barrier = self.context.do("__omp2ptx_block_barrier")
+        barrier = self.context.do("__omp2ptx_aligned_barrier", 0)
         opening = [statement for copy in self._copies for statement in copy.opening]
         closing = [statement for copy in self._copies for statement in copy.closing]
         flushes = [copy.flush() for copy in self._copies]

@@ -17,22 +17,20 @@ SPECIAL_REGISTERS(block, "ctaid")
 SPECIAL_REGISTERS(blocks, "nctaid")
 
 /* A barrier for the whole block, whose threads all reach it at one place. */
-void __omp2ptx_block_barrier(void) __asm__("ptx:barrier.sync 0;");
+void __omp2ptx_aligned_barrier(unsigned number) __asm__("llvm.nvvm.barrier.cta.sync.aligned.all");
 
 unsigned __omp2ptx_barrier_popc(unsigned)
-    __asm__("ptx:{ .reg .pred p; setp.ne.u32 p, $1, 0; barrier.red.popc.u32 $0, 0, p; }");
+    __asm__("ptx:{ .reg .pred p; setp.ne.u32 p, $1, 0; barrier.red.popc.aligned.u32 $0, 0, p; }");
 
 /* A barrier for the whole block, which counts the threads that pass a true value. It may be called
- * from different places, but must stay one instruction: where a warp's threads meet at several,
- * ptxas 13.0 gives all of them the result in the register that one of those names. */
+ * from different places, but must stay one instruction, at which ptxas gathers each warp. Without
+ * `.aligned` it leaves them apart, and lanes that are slow to leave can be counted again. */
 __attribute__((noinline)) unsigned __omp2ptx_count_at_barrier(unsigned value)
 {
     return __omp2ptx_barrier_popc(value);
 }
 
 void __omp2ptx_warp_barrier(unsigned mask) __asm__("llvm.nvvm.bar.warp.sync");
-/* One that all threads of a warp reach together. */
-void __omp2ptx_aligned_barrier(unsigned number) __asm__("llvm.nvvm.barrier.cta.sync.aligned.all");
 unsigned __omp2ptx_shuffle_down_word(unsigned mask, unsigned word, unsigned distance, unsigned clamp)
     __asm__("llvm.nvvm.shfl.sync.down.i32");
 unsigned __omp2ptx_shuffle_word(unsigned mask, unsigned word, unsigned lane, unsigned clamp)

@@ -125,7 +125,7 @@ __attribute__((noinline)) static unsigned count_in_part_of_block(unsigned value,
 /* A barrier for a forked team, which counts the threads that pass 1. */
 static INLINE unsigned count_in_team(unsigned value)
 {
-    if (omp_get_num_threads() == __omp2ptx_threads())
+    if (__omp2ptx_context & CONTEXT_WHOLE_BLOCK || omp_get_num_threads() == __omp2ptx_threads())
         return __omp2ptx_count_at_barrier(value);
     return count_in_part_of_block(value, omp_get_num_threads());
 }
@@ -165,11 +165,7 @@ INLINE void __omp2ptx_barrier(const char *file, unsigned line)
 /* A barrier that the compiler knows every thread to reach. */
 INLINE void __omp2ptx_synchronize(void)
 {
-    if (!(__omp2ptx_context & CONTEXT_IN_TEAM))
-        return;
-    if (__omp2ptx_context & CONTEXT_WHOLE_BLOCK)
-        __omp2ptx_block_barrier();
-    else
+    if (__omp2ptx_context & CONTEXT_IN_TEAM)
         count_in_team(0);
 }
 
@@ -256,12 +252,12 @@ TEAM_SHARED int __omp2ptx_is_last;
  * it returns true, and every block's results can be read. `arrived` starts and ends at zero. */
 INLINE int __omp2ptx_is_last_block(unsigned *arrived)
 {
-    __omp2ptx_block_barrier();
+    __omp2ptx_aligned_barrier(0);
     if (__omp2ptx_thread() == 0) {
         __omp2ptx_is_last = __atomic_fetch_add(arrived, 1, __ATOMIC_ACQ_REL) == __omp2ptx_blocks() - 1;
         if (__omp2ptx_is_last)
             __atomic_store_n(arrived, 0, __ATOMIC_RELAXED);
     }
-    __omp2ptx_block_barrier();
+    __omp2ptx_aligned_barrier(0);
     return __omp2ptx_is_last;
 }
