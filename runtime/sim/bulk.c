@@ -81,15 +81,17 @@ static struct box describe_box(SIM_AT, word shared, const word *tensor, enum acc
 
 typedef void mover(const struct flight *, unsigned space, word address, word size, struct storage);
 
-/* Moves the part of each row that lies within the tensor. */
+/* Moves the part of each row that lies within the tensor. A store goes on to the end of the row's
+ * last 16 bytes, as an H200's does. */
 static void move_global(const struct bulk *bulk, mover *move, struct storage staging)
 {
     const struct box *box = &bulk->box;
     const struct tensor_map *map = &box->map;
     int64_t element = map->strides[0], start = box->corner[0] * element;
     int64_t begin = start < 0 ? 0 : start, end = start + box->row_bytes;
-    if (end > (int64_t)map->extents[0] * element)
-        end = map->extents[0] * element;
+    int64_t length = map->extents[0] * element;
+    length += move == write_in_flight ? -length & (CHUNK_BYTES - 1) : 0;
+    end = end < length ? end : length;
     for (word row = 0; begin < end && row < box->bytes / box->row_bytes; row++) {
         word address = map->address + begin, rest = row;
         bool inside = true;

@@ -45,7 +45,8 @@ static CUdeviceptr address_of(const struct stream *stream, const struct omp2ptx_
     return (view->argument == PACKED ? 0 : arguments[view->argument]) + (CUdeviceptr)view->offset;
 }
 
-/* Whether its rows are whole aligned vectors, in increasing order. */
+/* Whether its rows are whole aligned vectors, in increasing order. A bulk store would write past
+ * the end of any other row. */
 static bool moves_in_vectors(const struct stream *stream, const struct omp2ptx_view *view)
 {
     bool fits = view->strides[0] == view->element_size &&

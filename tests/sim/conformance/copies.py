@@ -82,8 +82,10 @@ def load(extents, size, box, corner, width=0, shape=None, offset=0, teams=1, tf3
 
 
 def store(extents, size, box, corner, width=0, shape=None):
-    state = _state(extents, size)
-    places, index, inside = _box(state.data, box, corner, width, shape, 0)
+    """A row is cut off only at a multiple of 16 bytes."""
+    state, (*others, length) = _state(extents, size), shape or extents
+    written = (*others, length + -length % (16 // size))
+    places, index, inside = _box(state.data, box, corner, width, written, 0)
     expected = state.data.copy()
     expected[index] = state.shared[0].view(expected.dtype)[places[inside]]
     copy = f"tensor.{len(box)}d.global.shared::cta.bulk_group {_coordinates(corner)}, [start]"
