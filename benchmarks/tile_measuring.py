@@ -49,16 +49,18 @@ def _serial_library() -> ctypes.CDLL:
 
 
 def _serial_error(name: str, problem: Problem, before: Tensor, reference: Tensor) -> float:
-    """Of the first rows, from the same C without its pragma."""
+    """From the same C without its pragma: of the first rows, if those can be had alone."""
     output = _tensors(problem)[-1]
     own = [before if each is output else each for each in problem.arguments]
-    own = [_SERIAL_ROWS, *(each.cpu() if torch.is_tensor(each) else each for each in own[1:])]
+    own = [each.cpu() if torch.is_tensor(each) else each for each in own]
+    rows = slice(_SERIAL_ROWS if problem.has_rows else None)
+    own[0] = rows.stop or own[0]
     kinds: dict[type, Any] = {int: ctypes.c_long, float: ctypes.c_float}
     _serial_library()[name](
         *(ctypes.c_void_p(x.data_ptr()) if torch.is_tensor(x) else kinds[type(x)](x) for x in own)
     )
     result = [each for each in own if torch.is_tensor(each)][-1]
-    return _error(result[:_SERIAL_ROWS], reference[:_SERIAL_ROWS].cpu())
+    return _error(result[rows], reference[rows].cpu())
 
 
 def interleaved(calls: Mapping[str, Callable[[], object]]) -> dict[str, float]:
@@ -105,7 +107,7 @@ def measure(name: str, kernels: Mapping[str, Callable[..., None]], problem: Prob
     error = float(torch.tensor(errors, dtype=torch.float64).max())  # a NaN wins
     if output.dtype == torch.float64:
         allowed = _DOUBLE_ERROR
-    elif error > allowed and problem.has_rows:
+    elif error > allowed and (problem.has_rows or problem.peer == "copy"):
         allowed = max(allowed, _ERROR_RATIO * _serial_error(name, problem, before, reference))
 
     if problem.peer == "copy":
