@@ -30,6 +30,7 @@ from omp2ptx.tile.tiling import (
 
 _LEAST_DEPTH = 8  # a loop known to be shorter is better unrolled
 _BAND = 8
+_SLICE_SLOTS = 16  # with more, ptxas may run short of registers, and then ignores their banks
 _LANES = 8  # a warp then reads 8 vectors of one operand and 4 of the other, each in one access
 
 
@@ -186,13 +187,22 @@ def build(subject: Subject, found: Contraction, shape: Shape, aligned: bool) -> 
     early = {
         node.buffer for code in (before, step) for node in walk(code) if isinstance(node, Element)
     }
-    operations: tuple[Operation, ...] = (
-        *(load for load in registers.loads if load.buffer in early),
-        first_map,
-        *folding,
+    sums = _float_sums(step) if aligned and layout.slots > _SLICE_SLOTS else []
+    first_loads = [load for load in registers.loads if load.buffer in early]
+    ending: tuple[Operation, ...] = (
         *(load for load in registers.loads if load.buffer not in early),
+        *(_loosening(subject, each) for each in sums),
         last_map,
         *registers.stores,
+    )
+    if layout.slots > _SLICE_SLOTS:
+        ending = (ir.Slices(layout, _SLICE_SLOTS, ending),)
+    operations: tuple[Operation, ...] = (
+        *first_loads,
+        first_map,
+        *(_loosening(subject, each) for each in sums if first_loads),
+        *folding,
+        *ending,
     )
     for test in occupied:
         operations = (ir.When(test, operations),)
@@ -205,6 +215,21 @@ def build(subject: Subject, found: Contraction, shape: Shape, aligned: bool) -> 
         resident_blocks=shape.resident_blocks,
     )
     return replace(program, conditions=tuple(tiling.conditions))
+
+
+def _float_sums(step: tree.Stmt) -> list[ir.Buffer]:
+    targets = (node.target for node in walk(step) if isinstance(node, tree.Assign | tree.Update))
+    buffers = (each.buffer for each in targets if isinstance(each, Element))
+    return [each for each in dict.fromkeys(buffers) if each.type == types.FLOAT]
+
+
+def _loosening(subject: Subject, buffer: ir.Buffer) -> ir.Map:
+    """A sum that stays in the register of a vector's load or store is in that one's bank, as is the
+    operand of its column. Moved, it lets ptxas give each step's registers different banks."""
+    assert buffer.layout
+    element = Element(buffer.type, buffer)
+    moved = tree.Assign(buffer.type, element, subject.code.call("moved", element))
+    return ir.Map(buffer.layout, tree.Evaluate(moved))
 
 
 def hold_others(

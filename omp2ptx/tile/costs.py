@@ -24,7 +24,6 @@ _MAX_POINTS = 32  # for each thread of a map or a row
 class Menu:
     usual: tuple[Sizes, ...]  # the launch takes the cheapest
     more: tuple[Sizes, ...]  # for `autotune` to try as well
-    base: Sizes | None = None  # for clauses to change, if not the first
 
 
 def power_of_two(size: int, least: int, most: int) -> int:
@@ -47,7 +46,7 @@ def _shrunk(sides: list[int], most_points: int) -> list[int]:
 
 # ---- Contractions: rows, columns, depth and stages ----
 
-PRODUCTS = Menu(((128, 256, 8, 2), (64, 128, 16, 2)), ((64, 64, 16, 2), (128, 256, 8, 3)))
+PRODUCTS = Menu(((128, 256, 8, 2), (64, 128, 16, 2)), ((64, 64, 16, 2), (128, 256, 16, 2)))
 ONE_PRODUCT = Menu(((64, 128, 8, 2),), ())  # shallow, which halves its code
 _STATE_REGISTERS = 128  # that a thread's points may fill
 

@@ -55,6 +55,10 @@ class Layout:
         run = self.runs[-1]
         return -(-prod(d.size for d in self.dimensions) // (run * self.thread_count)) * run
 
+    def points_along(self, dimension: Dimension) -> int:
+        assert self.threads
+        return dimension.size // self.threads[self.dimensions.index(dimension)]
+
 
 @dataclass(eq=False)
 class Buffer:
@@ -149,6 +153,14 @@ class Store:
     window: Window
 
 
+class Part(Enum):
+    """Of a tile's steps, where each step's operands are read during the one before."""
+
+    FIRST_READ = "only reading for the first step"
+    ALL_BUT_LAST = "but for the last step"
+    LAST = "reading for the first step, during the last of the stage before"
+
+
 @dataclass(frozen=True)
 class Map:
     """Runs the body at each point within the limits; with `along`, for each of its coordinates in
@@ -159,6 +171,7 @@ class Map:
     limits: tuple[Limit, ...] = ()
     along: Dimension | None = None
     steps: tree.Expr | None = None
+    part: Part | None = None
     stage: Stage | None = None
     reads_memory: bool = False
     writes_memory: bool = False
@@ -216,6 +229,15 @@ class When:
     condition: tree.Expr
     body: tuple[Operation, ...]
     otherwise: tuple[Operation, ...] = ()
+
+
+@dataclass(frozen=True)
+class Slices:
+    """Runs the body for so many of each thread's slots at a time, which takes fewer registers."""
+
+    layout: Layout
+    slots: int
+    body: tuple[Operation, ...]
 
 
 @dataclass(frozen=True)
@@ -475,7 +497,7 @@ class Settle:
     pending: int
 
 
-Nesting = Repeat | While | When | Tiles | Piece | Gather | Role
+Nesting = Repeat | While | When | Slices | Tiles | Piece | Gather | Role
 OnPiece = Request | Absorb | Spread | Take | Emit
 Operation = (
     (Scalar | Load | Store | Map | Contract | Reduce | Barrier | Copy | Commit | AwaitCopies)
@@ -550,6 +572,12 @@ def buffers_of(op: Operation) -> list[Buffer]:
     if isinstance(op, Reduce):
         return [op.partials]
     return [op.buffer] if isinstance(op, Load | Store | Copy | OnPiece) else []
+
+
+def fragment_elements(body: tree.Stmt) -> dict[Buffer, Element]:
+    """The operands that a contraction's step has a row of."""
+    elements = (node for node in walk(body) if isinstance(node, Element))
+    return {each.buffer: each for each in elements if len(each.coordinates) == 2}
 
 
 def rewritten(body: Operations, rule: Callable[[Operations], Operations]) -> Operations:

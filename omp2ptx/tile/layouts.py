@@ -66,6 +66,15 @@ def coordinates(layout: Layout, thread: Operand, slot: Operand) -> list[tree.Exp
     return found[::-1]
 
 
+def to_and_fro(layout: Layout, turn: Operand) -> tree.Expr:
+    """The slot for each turn, such that it shares its row or its column with the one before.
+    The GPU then has that operand at hand, and reads only two from its two banks of registers."""
+    rows, columns = map(layout.points_along, layout.dimensions)
+    column = binary("/", turn, rows)
+    row = binary("^", binary("%", turn, rows), binary("*", binary("%", column, 2), rows - 1))
+    return binary("+", binary("*", row, columns), column)
+
+
 def slot_exists(layout: Layout, thread: Operand, slot: Operand) -> tree.Expr | None:
     """The test for that, if some threads' last slots lie beyond the tile."""
     points = prod(d.size for d in layout.dimensions)

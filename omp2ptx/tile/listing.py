@@ -119,6 +119,7 @@ def _operation(op: Operation) -> Iterator[str]:
             along = f" along {_shape((op.along,))}" if op.along else ""
             along += f" for {_show(op.steps)} steps" if op.steps else ""
             stage = f" in {_stage(op.stage)}" if op.stage else ""
+            stage += f", {op.part.value}" if op.part else ""
             yield f"map {_shape(op.layout.dimensions)}{along}{stage}{_limits(op.limits, op.mask)}"
             yield from (f"  {line}" for line in _code(op.body))
         case ir.Contract():

@@ -2,56 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import reduce
-from math import prod
 
 from omp2ptx.frontend import operators, tree, types
 from omp2ptx.frontend.operators import Operand, address_of, binary, conditional, convert
 from omp2ptx.frontend.traversal import free_variables, map_children
 from omp2ptx.offload.context import store
 from omp2ptx.offload.device_code import DeviceCode
-from omp2ptx.offload.loops import counted
 from omp2ptx.tile import block_order, ir, layouts
 from omp2ptx.tile.ir import Buffer, Element, Layout, Limit, Operation, Operations, Program
 from omp2ptx.tile.rewriting import substituted
+from omp2ptx.tile.statements import copy, every, pinned, ptx, unrolled
+from omp2ptx.tile.stepping import Steps
 
 
 def lower(code: DeviceCode, program: Program) -> tree.Stmt:
     return Lowering(code, program).kernel()
-
-
-def every(tests: Iterable[tree.Expr | None]) -> tree.Expr:
-    listed = [test for test in tests if test]
-    return reduce(lambda a, b: binary("&", a, b), listed) if listed else operators.lvalue(1)
-
-
-def unrolled(counter: tree.Variable, count: int, body: list[tree.Stmt], step: int = 1) -> tree.Loop:
-    """Registers cannot be indexed, so every slot's number must become a constant."""
-    return replace(counted(counter, 0, count, body, step), unroll=0)
-
-
-def copy(target: tree.Expr, source: tree.Expr, size: int, alignment: int) -> tree.Stmt:
-    arguments = [target, source, convert(size, types.SIZE)]
-    return tree.Evaluate(tree.Primitive(types.VOID, f"copy {alignment}", arguments))
-
-
-def ptx(template: str, *operands: tuple[str, Operand]) -> tree.Stmt:
-    """An instruction, with operands as `codegen.assembly` describes them."""
-    plain = {"h": types.UNSIGNED_SHORT, "r": types.UNSIGNED, "l": types.SIZE}
-    values = [
-        convert(value, plain[kind]) if kind in plain else operators.value(value)
-        for kind, value in operands
-    ]
-    kinds = ",".join(kind for kind, _ in operands) or "-"
-    return tree.Evaluate(tree.Primitive(types.VOID, f"ptx {kinds} {template}", values))
-
-
-def pinned(variable: tree.Variable) -> tree.Stmt:
-    """Hides its value from LLVM from here on. What depends on it is then neither computed early and
-    kept in registers, nor put off."""
-    return ptx("", ("+1l" if variable.type.size == 8 else "+1r", address_of(variable)))
 
 
 def _within(
@@ -99,6 +66,8 @@ class Lowering:
         self.code, self.call, self.program = code, code.call, program
         self.thread = tree.Variable("thread", types.UNSIGNED)
         self.storage = {buffer: self._storage(buffer) for buffer in program.buffers}
+        self.slice: tuple[tree.Variable, int] | None = None  # its first slot, and how many
+        self.steps = Steps(self)
 
     def kernel(self) -> tree.Stmt:
         statements: list[tree.Stmt] = [operators.declare(self.thread, self.call("thread_x"))]
@@ -116,7 +85,8 @@ class Lowering:
             else:
                 zeros = tree.Initializer([]) if buffer.layout else None
                 statements.append(tree.Declare(variable, zeros))
-        return tree.Block([*statements, self.sequence(self.program.body)])
+        body = self.sequence(self.program.body)
+        return tree.Block([*statements, *map(tree.Declare, self.steps.fragments.values()), body])
 
     def _storage(self, buffer: Buffer) -> tree.Variable:
         if self.program.is_dynamic and not buffer.layout:
@@ -156,13 +126,15 @@ class Lowering:
                 return tree.Loop(
                     [], test, step, self.sequence(op.body), unroll=int(not op.unrolled)
                 )
+            case ir.Slices():
+                return self._slices(op)
             case ir.While():
                 return replace(op.header, body=self.sequence(op.body))
             case ir.When():
                 return tree.If(op.condition, self.sequence(op.body), self.sequence(op.otherwise))
         raise AssertionError("a contraction is staged before it is lowered")
 
-    def _at_slot(self, layout: Layout, slot: Operand, body: tree.Stmt) -> tree.Stmt:
+    def at_slot(self, layout: Layout, slot: Operand, body: tree.Stmt) -> tree.Stmt:
         slot = convert(slot, types.UNSIGNED)
         values = layouts.coordinates(layout, self.thread, slot)
         pairs = zip(layout.dimensions, values, strict=True)
@@ -176,12 +148,33 @@ class Lowering:
         self, layout: Layout, action: Callable[[tree.Variable], tree.Stmt], step: int = 1
     ) -> tree.Stmt:
         slot = tree.Variable("slot", types.INT)
-        return unrolled(slot, layout.slots, [self._at_slot(layout, slot, action(slot))], step)
+        return self._over_slots(layout, slot, self.at_slot(layout, slot, action(slot)), step)
+
+    def _over_slots(
+        self, layout: Layout, slot: tree.Variable, body: tree.Stmt, step: int = 1
+    ) -> tree.Stmt:
+        if not self.slice:
+            return unrolled(slot, layout.slots, [body], step)
+        (first, count), own = self.slice, tree.Variable("own", slot.type)
+        return unrolled(own, count, [operators.declare(slot, binary("+", first, own)), body], step)
+
+    def _slices(self, op: ir.Slices) -> tree.Stmt:
+        """Their addresses are worked out afresh, and so take no registers until then."""
+        first = tree.Variable("slice", types.UNSIGNED)
+        afresh = map(pinned, [self.thread, *(axis.origin for axis in self.program.grid)])
+        self.slice = first, op.slots
+        body = self.sequence(op.body)
+        self.slice = None
+        return tree.Block([*afresh, unrolled(first, op.layout.slots, [body], op.slots)])
 
     def _map(self, op: ir.Map) -> tree.Stmt:
-        slot, layout = tree.Variable("slot", types.UNSIGNED), op.layout
-        statements: list[tree.Stmt] = []
-        fragments: dict[Buffer, tree.Expr] = {}
+        if op.along:
+            return self.steps.lower(op)
+        slot = tree.Variable("slot", types.UNSIGNED)
+        return self._over_slots(op.layout, slot, self.point(op, slot, {}))
+
+    def point(self, op: ir.Map, slot: tree.Variable, held: Mapping[Buffer, tree.Expr]) -> tree.Stmt:
+        """The map's body for one slot. `held` has the elements that are read already."""
 
         def resolved(node: tree.Node) -> tree.Node:
             node = map_children(node, resolved)
@@ -189,23 +182,13 @@ class Lowering:
                 return node
             if node.buffer.layout:
                 return operators.index(self.storage[node.buffer], slot, node.at)
-            if not op.along or len(node.coordinates) == 1:
-                return self._shared(node, op.stage)
-            if node.buffer not in fragments:
-                fragments[node.buffer] = self._fragment(node, op, slot, statements)
-            return fragments[node.buffer]
+            return held.get(node.buffer) or self.shared(node, op.stage)
 
         body = resolved(op.body)
         assert isinstance(body, tree.Stmt)
-        point = self._at_slot(layout, slot, tree.If(every([*_within(op.limits), *op.mask]), body))
-        points = tree.Block([*statements, unrolled(slot, layout.slots, [point])])
-        if not op.along:
-            return points
-        if op.steps:
-            return replace(counted(op.along.coordinate, 0, op.steps, [points]), unroll=1)
-        return unrolled(op.along.coordinate, op.along.size, [points])
+        return self.at_slot(op.layout, slot, tree.If(every([*_within(op.limits), *op.mask]), body))
 
-    def _shared(self, element: Element, stage: ir.Stage | None) -> tree.Expr:
+    def shared(self, element: Element, stage: ir.Stage | None) -> tree.Expr:
         buffer, (*row, column) = element.buffer, element.coordinates
         start = operators.value(self.storage[buffer])
         if stage and buffer.stages > 1:
@@ -215,28 +198,6 @@ class Lowering:
             )
         start = binary("+", start, binary("*", row[0], buffer.pitch)) if row else start
         return operators.index(start, column, element.at)
-
-    def _fragment(
-        self, element: Element, op: ir.Map, slot: tree.Variable, before: list[tree.Stmt]
-    ) -> tree.Expr:
-        """Reads a step's values of an operand once, in vectors, for all points that use them."""
-        layout, buffer = op.layout, element.buffer
-        assert layout.threads
-        side = layout.dimensions.index(buffer.dimensions[-1])
-        points = [
-            d.size // count for d, count in zip(layout.dimensions, layout.threads, strict=True)
-        ]
-        apart, run = prod(points[side + 1 :]), layout.runs[side]
-        values = tree.Variable(
-            buffer.name, types.Array(buffer.type, points[side]), aligned=ir.VECTOR_BYTES
-        )
-        own, size = tree.Variable("own", types.UNSIGNED), run * (buffer.type.size or 0)
-        read = copy(
-            binary("+", values, own), address_of(self._shared(element, op.stage)), size, size
-        )
-        each = self._at_slot(layout, binary("*", own, apart), read)
-        before += [tree.Declare(values), unrolled(own, points[side], [each], run)]
-        return operators.index(values, binary("%", binary("/", slot, apart), points[side]))
 
     def _transfer(self, op: ir.Load | ir.Store) -> tree.Stmt:
         buffer, window, layout = op.buffer, op.window, op.buffer.layout
@@ -284,7 +245,7 @@ class Lowering:
         buffer, window = op.buffer, op.window
         size = window.vector * (buffer.type.size or 0)
         point = [operators.lvalue(dimension.coordinate) for dimension in buffer.dimensions]
-        target = address_of(self._shared(Element(buffer.type, buffer, point), op.stage))
+        target = address_of(self.shared(Element(buffer.type, buffer, point), op.stage))
         cached = "cg" if size == ir.VECTOR_BYTES else "ca"
         instruction = ptx(
             f"cp.async.{cached}.shared.global [$0], [$1], {size};",
@@ -299,7 +260,7 @@ class Lowering:
 
         def partial(warp: Operand) -> tree.Expr:
             place = [operators.lvalue(warp), *([operators.lvalue(lane.coordinate)] if lane else [])]
-            return self._shared(Element(op.partials.type, op.partials, place), None)
+            return self.shared(Element(op.partials.type, op.partials, place), None)
 
         if lane:
             statements = [store(partial(self.thread), value)]

@@ -20,7 +20,7 @@ from omp2ptx.tile.options import STAGES, SWITCHES, Key, Options, name_of
 from omp2ptx.tile.parallelism import Fact
 from omp2ptx.tile.polynomials import Index
 from omp2ptx.tile.subject import Schedule, Subject
-from omp2ptx.tile.tensor import building, finishing, recognition, shapes
+from omp2ptx.tile.tensor import building, recognition, shapes
 from omp2ptx.tile.tensor.cores import cores_for
 from omp2ptx.tile.tiling import UnsuitedError
 
@@ -74,7 +74,7 @@ class _Selector:
         listed = self.options.candidates
         asked = {key: [size] for key, size in self.options.fixed.items()} | listed
         is_changed = asked.keys() & {*keys} - {STAGES}
-        bases = (menu.base or menu.usual[0],) if is_changed else menu.usual
+        bases = menu.usual[:1] if is_changed else menu.usual
         bases += menu.more if self.tunes and not listed else ()
         choices = (
             [asked.get(key, [size]) for key, size in zip(keys, base, strict=True)] for base in bases
@@ -159,7 +159,7 @@ class _Selector:
         groups: dict[tuple[Sizes, ...], Family] = {}  # of the families that get the same tiles
         for family, users in served_by(self.subject.code.unit.settings.architectures).items():
             if family not in served:
-                room = SHARED_BYTES[family] if is_asked else ir.SHARED_BYTES
+                room = SHARED_BYTES[family if is_asked else Family.TURING]
                 wanted = (costs.product_tile(found, tile, family) for tile in asked)
                 tiles = tuple(_fitted(tile, partial(build, True), room) for tile in wanted)
                 groups[tiles] = groups.get(tiles, users) | users
@@ -184,7 +184,7 @@ class _Selector:
             for family, users in served_by(subject.code.unit.settings.architectures).items():
                 if not (cores := cores_for(family, *sums.operand_types)):
                     continue
-                menu = shapes.menu(cores, finishing.work_of(subject, sums))
+                menu = shapes.menu(cores)
                 is_even = not subject.domain
                 fitting = (shapes.fitted(cores, tile, is_even) for tile in self._tiles(keys, menu))
                 programs = {}

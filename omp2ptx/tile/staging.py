@@ -6,6 +6,7 @@
 
 With two stages, the loads for one step are in flight while the step before it is computed. With
 more, they go straight to shared memory, and are in flight for all stages but the one in use.
+Where registers allow, the map is cut before its last step of k, and the put comes there.
 """
 
 from __future__ import annotations
@@ -16,11 +17,12 @@ from dataclasses import replace
 from omp2ptx.frontend import operators, tree, types
 from omp2ptx.frontend.operators import binary
 from omp2ptx.tile import ir, layouts
-from omp2ptx.tile.ir import Buffer, Contract, Element, Load, Map, Operations, Program, Stage
+from omp2ptx.tile.ir import Buffer, Contract, Element, Load, Map, Operations, Part, Program, Stage
 from omp2ptx.tile.rewriting import substituted
 
 _SECTOR_BYTES = 32
 _LINE_BYTES = 128
+_FRAGMENT_BYTES = 128
 
 
 def stage(program: Program) -> Program:
@@ -64,10 +66,23 @@ def _expanded(op: Contract, program: Program) -> Operations:
         binary("<", binary("+", counter, 1), count),
         tuple(_in_full_step(load, op, 1) for load in loads),
     )
-    steps = ir.Repeat(
-        counter, count, (ahead, whole, *(replace(put, stage=Stage(counter, 1)) for put in puts))
-    )
-    return (start, ir.When(binary(">", count, 0), (*full, *puts)), steps, ending)
+    following = Stage(counter, 1)
+    landing = [replace(put, stage=following) for put in puts]
+    first: Operations = (*full, *puts)
+    step: Operations = (ahead, whole, *landing)
+    if _can_read_ahead(op):
+        first += (replace(whole, part=Part.FIRST_READ),)
+        last = replace(whole, part=Part.LAST, stage=following)
+        step = (ahead, replace(whole, part=Part.ALL_BUT_LAST), *landing, last)
+    return (start, ir.When(binary(">", count, 0), first), ir.Repeat(counter, count, step), ending)
+
+
+def _can_read_ahead(op: Contract) -> bool:
+    """Whether registers can hold all that two steps read. The barrier then comes before a tile's
+    last step, which hides the wait for the next one's operands."""
+    rows = ir.fragment_elements(op.body)
+    held = sum(op.layout.points_along(b.dimensions[-1]) * max(4, b.type.size or 0) for b in rows)
+    return len(rows) == len(op.operands) and held <= _FRAGMENT_BYTES
 
 
 def _asynchronous(op: Contract, program: Program, whole: Map, rest: Map) -> Operations:

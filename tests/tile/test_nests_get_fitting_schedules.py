@@ -105,4 +105,4 @@ def test_a_product_has_one_barrier_in_each_step(reports):
     )
     step = re.search(r"\n( +)repeat .*\n((?:\1 .*\n)+)", listing)[2]
     order = re.findall(r"^ *(load|barrier|map)\b", step, re.MULTILINE)
-    assert order == ["load", "load", "barrier", "map", "map", "map"]
+    assert order == ["load", "load", "map", "map", "map", "barrier", "map"]

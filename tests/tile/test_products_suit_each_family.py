@@ -114,6 +114,7 @@ def function(name: str) -> str:
     [
         ("sm_75", "hgemm", "ldmatrix mma.sync.aligned.m16n8k8"),
         ("sm_80", "hgemm", "cp.async.cg ldmatrix mma.sync.aligned.m16n8k16"),
+        ("sm_90", "sgemm product_ikj", "fma.rn.f32 ld.shared.v4"),
         ("sm_90a", "hgemm half_ikj dgemm silu linear_silu", "wgmma multicast setmaxnreg m16n8k4"),
         ("sm_100a", "hgemm silu linear_silu", "tcgen05.mma.cta_group::2 tcgen05.ld"),
     ],
@@ -125,7 +126,9 @@ def test_ptxas_neither_spills_nor_serialises(cc, architecture, names, instructio
     assert [word for word in instructions.split() if word not in ptx] == []
     said = cc.execute(find_ptxas(), "-v", f"-arch={architecture}", "test.ptx").check().stderr
     assert "(C75" not in said
-    spills = dict(re.findall(r"for (\w+_tensor_\w+)\n.* (\d+) bytes spill stores", said))
+    spills = dict(
+        re.findall(r"for (\w+_(?:tensor|contraction)_\w+)\n.* (\d+) bytes spill stores", said)
+    )
     assert set(spills.values()) == {"0"}, spills
 
 

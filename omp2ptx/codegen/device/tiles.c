@@ -23,6 +23,17 @@ INLINE unsigned __omp2ptx_swizzled(unsigned row, unsigned byte)
     return row * TILE_ROW + (byte ^ row % 8 * TILE_VECTOR);
 }
 
+/* `x`, by an instruction that ptxas must keep: it does not know that a tile grid has one layer. */
+INLINE float __omp2ptx_moved(float x)
+{
+    union {
+        float value;
+        unsigned bits;
+    } both = {x};
+    both.bits ^= __omp2ptx_block_z();
+    return both.value;
+}
+
 /* ---- Finishing ---- */
 
 double __omp2ptx_rough_reciprocal(double) __asm__("llvm.nvvm.rcp.approx.ftz.d");

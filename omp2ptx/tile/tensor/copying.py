@@ -8,7 +8,7 @@ from omp2ptx.frontend import operators, tree, types
 from omp2ptx.frontend.operators import Operand, binary, conditional, convert, temporary
 from omp2ptx.tile import ir
 from omp2ptx.tile.ir import VECTOR_BYTES, Factor
-from omp2ptx.tile.lowering import copy, ptx, unrolled
+from omp2ptx.tile.statements import copy, ptx, unrolled
 from omp2ptx.tile.tensor.block import Block, plus, slot_of
 from omp2ptx.tile.tensor.cores import ROW_BYTES, Copier
 

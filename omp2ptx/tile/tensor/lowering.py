@@ -12,7 +12,8 @@ from omp2ptx.offload.device_code import DeviceCode
 from omp2ptx.offload.loops import counted
 from omp2ptx.tile import block_order, ir
 from omp2ptx.tile.ir import VECTOR_BYTES, WARP, Operation, Program
-from omp2ptx.tile.lowering import Lowering, copy, every, pinned, ptx, unrolled
+from omp2ptx.tile.lowering import Lowering
+from omp2ptx.tile.statements import copy, every, pinned, ptx, unrolled
 from omp2ptx.tile.tensor import signals
 from omp2ptx.tile.tensor.block import Block, plus
 from omp2ptx.tile.tensor.copying import Copies

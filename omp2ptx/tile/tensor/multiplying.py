@@ -7,7 +7,7 @@ from omp2ptx.frontend.operators import Operand, address_of, binary, convert, tem
 from omp2ptx.offload.context import store
 from omp2ptx.tile import ir
 from omp2ptx.tile.ir import VECTOR_BYTES, Factor
-from omp2ptx.tile.lowering import ptx, unrolled
+from omp2ptx.tile.statements import ptx, unrolled
 from omp2ptx.tile.tensor.block import Block, plus, slot_of
 from omp2ptx.tile.tensor.cores import ATOM_BYTES, ROW_BYTES, Issuer
 from omp2ptx.tile.tensor.shapes import GROUP_ROWS, GROUP_WARPS

@@ -11,7 +11,7 @@ from omp2ptx.offload.device_code import DeviceCode
 from omp2ptx.offload.loops import counted
 from omp2ptx.offload.model import Routine, Shape, Variant
 from omp2ptx.tile.ir import View
-from omp2ptx.tile.lowering import every
+from omp2ptx.tile.statements import every
 
 THREADS, _SIDE = 256, 64  # as device/tiles.c has them
 

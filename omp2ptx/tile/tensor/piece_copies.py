@@ -10,7 +10,8 @@ from omp2ptx.frontend.operators import Operand, address_of, binary, convert, tem
 from omp2ptx.offload.context import store
 from omp2ptx.tile import ir
 from omp2ptx.tile.ir import VECTOR_BYTES
-from omp2ptx.tile.lowering import Lowering, clamped, copy, every, pinned, ptx
+from omp2ptx.tile.lowering import Lowering, clamped
+from omp2ptx.tile.statements import copy, every, pinned, ptx
 from omp2ptx.tile.tensor.block import Block, plus
 from omp2ptx.tile.tensor.copying import box_operand
 

@@ -17,7 +17,6 @@ _MOST_STAGES = 8
 _FETCHED_A_CYCLE = 44  # bytes that a multiprocessor gets from the L2 cache while all are busy
 _MOVED_A_CYCLE = 24  # likewise, of results, which all store at about the same time
 _LANES = 128  # instructions a cycle
-_LONG_FINISH = 7000  # cycles for a large tile, from which it pays to multiply meanwhile
 
 
 @dataclass(frozen=True)
@@ -143,7 +142,7 @@ class Shape:
         points = self.rows * self.columns
         waited_for = max(0, points * work.moved_bytes - self.outgoing_bytes)
         finishing = points * work.instructions // _LANES + waited_for // _MOVED_A_CYCLE
-        is_hidden = self.alternate or self.cores.issuer is Issuer.THREAD
+        is_hidden = self.cores.issuer is Issuer.THREAD  # `alternate` hides little, as measured
         return 600 + finishing // (4 if is_hidden else 1)
 
 
@@ -177,18 +176,16 @@ def _most_stages(shape: Shape) -> int:
     return min(most, room // shape.stage_bytes)
 
 
-def menu(cores: Cores, work: Work) -> Menu:
+def menu(cores: Cores) -> Menu:
     def tile(rows: int, columns: int, **switches: int) -> Sizes:
         return Shape(cores, rows, columns, **switches).sizes
 
     if cores.issuer is Issuer.THREAD:
         return Menu((tile(128, 256, cluster=2), tile(128, 128)), (tile(128, 256), tile(128, 64)))
     if cores.issuer is Issuer.WARPGROUP:
-        large = [tile(128, 256, cluster=2), tile(128, 128, cluster=2, alternate=1)]
-        is_long = Shape(cores, 128, 256).tile_cost(work) > _LONG_FINISH
-        usual = large[is_long], tile(128, 128, split=1), tile(64, 128, cluster=2)
-        more = tile(128, 256, cluster=2, stages=3), tile(128, 256), tile(128, 64, split=1)
-        return Menu(usual, (large[not is_long], *more), large[0])
+        usual = tile(128, 256, cluster=2), tile(128, 128, split=1), tile(64, 128, cluster=2)
+        large = tile(128, 256), tile(128, 128, cluster=2, alternate=1)
+        return Menu(usual, (*large, tile(128, 64, split=1), tile(128, 64)))
     small = tile(64, 64, split=1)
     if cores.copier is Copier.ENGINE and cores.sum == types.DOUBLE:
         return Menu((tile(128, 128), small), (tile(64, 128, split=1),))

@@ -6,7 +6,7 @@ from omp2ptx.frontend import tree
 from omp2ptx.frontend.operators import binary
 from omp2ptx.tile import ir
 from omp2ptx.tile.ir import Reach
-from omp2ptx.tile.lowering import ptx
+from omp2ptx.tile.statements import ptx
 from omp2ptx.tile.tensor.block import Block, plus, slot_of
 from omp2ptx.tile.tensor.cores import Issuer
 
