@@ -65,9 +65,13 @@ class Host:
         return "clang" in self.version.partition("\n")[0].lower()
 
     @property
-    def openmp_without_offload(self) -> list[str]:
+    def without_offload(self) -> str:
         """A gcc that can offload would do so for the target regions of the host fallback."""
-        return ["-fopenmp", "-Qunused-arguments" if self.is_clang else "-foffload=disable"]
+        return "-Qunused-arguments" if self.is_clang else "-foffload=disable"
+
+    @property
+    def openmp_without_offload(self) -> list[str]:
+        return ["-fopenmp", self.without_offload]
 
     @cached_property
     def openmp_link_flags(self) -> list[str]:

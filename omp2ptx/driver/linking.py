@@ -33,7 +33,9 @@ def link(compilation: Compilation, output: str) -> None:
     (scratch / "linked").mkdir()
     linked = scratch / "linked" / os.path.basename(output)
     arguments = [*options.flags, *line, "-o", str(linked), *["-v"] * options.verbose]
-    if not relocatable:
+    if relocatable:
+        arguments.append(host.without_offload)
+    else:
         arguments += [str(stub_archive(host)), *host.openmp_link_flags, *_SYSTEM_LIBRARIES]
 
     describes = options.may_be_loaded and not relocatable
