@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import reduce
 
 from omp2ptx.families import EVERY_FAMILY, Family
@@ -12,7 +13,8 @@ from omp2ptx.offload import captures
 from omp2ptx.offload.context import bound, with_context
 from omp2ptx.offload.model import Launch, Region, Routine, Shape, Variant
 from omp2ptx.tile import barriers, edges, listing, lowering, staging, targets, verifier
-from omp2ptx.tile.ir import Program
+from omp2ptx.tile.ir import Program, Recipe
+from omp2ptx.tile.nest import Array
 from omp2ptx.tile.parallelism import Fact
 from omp2ptx.tile.subject import Schedule, Subject
 from omp2ptx.tile.tensor import launching, packing, pipelines
@@ -40,7 +42,7 @@ def schedule(
     families: Family = EVERY_FAMILY,
 ) -> Schedule:
     """The programs have been optimised, and their grids differ only in the sizes of tiles."""
-    code, at = subject.code, subject.construct.at
+    code = subject.code
     products = [program.machinery for program in programs if program.machinery]
     lower = tensor_lowering.lower if products else lowering.lower
     bodies = [_with_own_variables(subject, lower(code, program)) for program in programs]
@@ -54,65 +56,79 @@ def schedule(
     added = [each for program in programs for each in _added_parameters(program)]
     added += [each for recipe in recipes for each in recipe.parameters]
     whole = tree.Block([*map(tree.Declare, added), *viewed, *bodies, *recipes.values()])
-    data = captures.DataPlan(code, targets.target_for(subject, whole))
-    data.keep_only(set(free_variables(whole)))
-    passed = list(data.captures.values())
-    targets.finish_captures(subject, passed)
-    parameters = {capture: captures.parameter_for(capture) for capture in passed}
-    arrays = {array.variable for array in subject.nest.arrays}
-    apart = Fact.DISJOINT in facts
-    stored = {array.variable for array in subject.nest.arrays if subject.nest.is_written(array)}
-    exchanged = frozenset(p for capture, p in parameters.items() if capture.variable in stored)
+    kernels = _Kernels(subject, whole, Fact.DISJOINT in facts, families)
 
-    def add_kernel(kind: str, body: tree.Stmt, added: list[tree.Variable], threads: int) -> str:
-        symbol = code.symbols.fresh(f"{subject.function}_l{at.line if at else 0}_{kind}", "_")
-        code.kernels[symbol] = Routine(
-            subject.function,
-            f"the tile nest in '{subject.function}'",
-            at,
-            [*parameters.values(), *added],
-            captures.bind_parameters(parameters, body),
-            is_kernel=True,
-            unaliased=frozenset(
-                parameter
-                for capture, parameter in parameters.items()
-                if apart and capture.variable in arrays and parameter.type == types.VOID_POINTER
-            ),
-            max_threads=threads,
-            families=families,
-        )
-        return symbol
-
-    makers = []
-    for recipe, body in recipes.items():
-        symbol = add_kernel("factor", body, [*recipe.parameters], packing.THREADS)
-        makers.append(Variant(symbol, code.kernels[symbol], Shape.TILES, packing.THREADS))
+    makers = [kernels.of_recipe(recipe, body) for recipe, body in recipes.items()]
     launch = Launch(trips=_trips(programs[0]))
     for program, body in zip(programs, bodies, strict=True):
-        symbol = add_kernel(name.split()[0], body, _added_parameters(program), program.threads)
-        kernel = code.kernels[symbol]
-        kernel.resident_blocks, kernel.tensor_maps = program.resident_blocks, _tensor_maps(program)
-        kernel.exchanged = exchanged if program.orders_memory else frozenset()
-        kernel.cluster = program.machinery.shape.cluster if program.machinery else 1
-        sizes = (*(axis.size for axis in reversed(program.grid[-2:])), 1, 1, 1)[:3]
-        launch.variants.append(
-            Variant(
-                symbol,
-                kernel,
-                Shape.TILES,
-                program.threads,
-                (),
-                sizes,
-                block_cost=program.block_cost,
-                shared_bytes=program.shared_bytes * program.is_dynamic,
-            )
-        )
-    region = Region(data.mappings, passed, launch, [])
+        launch.variants.append(kernels.of_program(name.split()[0], program, body))
+    region = Region(kernels.mappings, [*kernels.parameters], launch, [])
     needs = (test for each in programs for test in (*_grid_fits(subject, each), *each.conditions))
     text = "\n".join(map(listing.text_of, programs))
     result = Schedule(name, region, facts, [*worthwhile, *needs], text=text, families=families)
     result.product = launching.describe(code, region, products, makers) if products else None
     return result
+
+
+class _Kernels:
+    """Adds the kernels of one schedule to the unit. All take the variables that `whole` uses."""
+
+    def __init__(self, subject: Subject, whole: tree.Stmt, apart: bool, families: Family) -> None:
+        self.subject, self.apart, self.families = subject, apart, families
+        data = captures.DataPlan(subject.code, targets.target_for(subject, whole))
+        data.keep_only(set(free_variables(whole)))
+        passed = list(data.captures.values())
+        targets.finish_captures(subject, passed)
+        self.mappings = data.mappings
+        self.parameters = {capture: captures.parameter_for(capture) for capture in passed}
+
+    def of_recipe(self, recipe: Recipe, body: tree.Stmt) -> Variant:
+        symbol, kernel = self._add("factor", body, [*recipe.parameters], packing.THREADS)
+        return Variant(symbol, kernel, Shape.TILES, packing.THREADS)
+
+    def of_program(self, kind: str, program: Program, body: tree.Stmt) -> Variant:
+        nest = self.subject.nest
+        symbol, kernel = self._add(kind, body, _added_parameters(program), program.threads)
+        kernel.resident_blocks, kernel.tensor_maps = program.resident_blocks, _tensor_maps(program)
+        if program.orders_memory:
+            kernel.exchanged = frozenset(self._parameters_of(filter(nest.is_written, nest.arrays)))
+        kernel.cluster = program.machinery.shape.cluster if program.machinery else 1
+        sizes = (*(axis.size for axis in reversed(program.grid[-2:])), 1, 1, 1)[:3]
+        return Variant(
+            symbol,
+            kernel,
+            Shape.TILES,
+            program.threads,
+            (),
+            sizes,
+            block_cost=program.block_cost,
+            shared_bytes=program.shared_bytes * program.is_dynamic,
+        )
+
+    def _parameters_of(self, arrays: Iterable[Array]) -> list[tree.Variable]:
+        variables = {array.variable for array in arrays}
+        return [own for capture, own in self.parameters.items() if capture.variable in variables]
+
+    def _add(
+        self, kind: str, body: tree.Stmt, added: list[tree.Variable], threads: int
+    ) -> tuple[str, Routine]:
+        subject, at = self.subject, self.subject.construct.at
+        symbol = subject.code.symbols.fresh(
+            f"{subject.function}_l{at.line if at else 0}_{kind}", "_"
+        )
+        arrays = self._parameters_of(subject.nest.arrays if self.apart else ())
+        subject.code.kernels[symbol] = kernel = Routine(
+            subject.function,
+            f"the tile nest in '{subject.function}'",
+            at,
+            [*self.parameters.values(), *added],
+            captures.bind_parameters(self.parameters, body),
+            is_kernel=True,
+            unaliased=frozenset(each for each in arrays if each.type == types.VOID_POINTER),
+            max_threads=threads,
+            families=self.families,
+        )
+        return symbol, kernel
 
 
 def _added_parameters(program: Program) -> list[tree.Variable]:
