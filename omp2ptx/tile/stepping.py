@@ -17,8 +17,6 @@ from omp2ptx.tile.statements import copy, ptx, unrolled
 if TYPE_CHECKING:
     from omp2ptx.tile.lowering import Lowering
 
-_UNROLLED_SLOTS = 64  # with more points a thread, a loop of two steps is quicker than all in a row
-
 
 class Steps:
     """Each operand has two fragments, so that one can be read while the other is used."""
@@ -37,8 +35,7 @@ class Steps:
                 following = binary("+", step, 1)
                 even = [self._read(op, following, 1), self._run(op, step, 0)]
                 odd = [self._read(op, binary("+", step, 2), 0), self._run(op, following, 1)]
-                unroll = int(op.layout.slots > _UNROLLED_SLOTS)
-                pairs = replace(counted(step, 0, size - 2, even + odd, 2), unroll=unroll)
+                pairs = replace(counted(step, 0, size - 2, even + odd, 2), unroll=1)
                 return tree.Block([pairs, self._read(op, size - 1, 1), self._run(op, size - 2, 0)])
             case Part.LAST:
                 return tree.Block([self._read_first(op), self._run(op, size - 1, 1)])
