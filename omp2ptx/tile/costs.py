@@ -18,6 +18,7 @@ LEAST_SIDE = 16  # a nest narrower than this would waste most of each tile
 LEAST_DEPTH = 4
 _REGISTERS = 65536  # of a multiprocessor
 _MAX_POINTS = 32  # for each thread of a map or a row
+_MAX_READS = 1024  # of a stencil, by one thread
 
 
 @dataclass(frozen=True)
@@ -103,8 +104,11 @@ def map_tile(asked: Sizes) -> Sizes:
 
 
 def map_threads(found: maps.TiledMap, sizes: Sizes) -> int:
-    """The more points a stencil's thread has, the more of their reads are the same."""
-    return power_of_two(prod(sizes) // (_MAX_POINTS if found.stencils else 4), ir.WARP, THREADS)
+    """The more points a stencil's thread has, the more of their reads are the same, and the
+    longer its code takes to compile."""
+    reads = sum(stencil.reuse for stencil in found.stencils)
+    points = power_of_two(_MAX_READS // reads, 4, _MAX_POINTS) if reads else 4
+    return power_of_two(prod(sizes) // points, ir.WARP, THREADS)
 
 
 # ---- Rows ----

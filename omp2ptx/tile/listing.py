@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import fields
+from itertools import accumulate
 
 from omp2ptx.diagnostics import CompileError
 from omp2ptx.frontend import constants, tree
@@ -42,7 +43,7 @@ class _Printer(Printer):
 
 def _show(node: tree.Expr) -> str:
     text = _Printer(for_reading=True).expression(node)
-    depths = [text.count("(", 0, end) - text.count(")", 0, end) for end in range(1, len(text))]
+    depths = list(accumulate((each == "(") - (each == ")") for each in text[:-1]))
     return text[1:-1] if depths and all(depths) else text
 
 

@@ -14,7 +14,7 @@ from omp2ptx.diagnostics import CompileError
 from omp2ptx.frontend import operators, tree, types
 from omp2ptx.frontend.clause_table import TILE_PRAGMA
 from omp2ptx.frontend.operators import binary, convert
-from omp2ptx.frontend.traversal import changed_variables, free_variables
+from omp2ptx.frontend.traversal import changed_variables, free_variables, walk
 from omp2ptx.offload import items
 from omp2ptx.offload.device_code import DeviceCode
 from omp2ptx.offload.model import Capture, Passing, Region
@@ -29,6 +29,7 @@ from omp2ptx.tile.tiling import UnsuitedError
 _LEAST_POINTS = {"tiled map": 1 << 18}
 _USUAL_LEAST_POINTS = 1 << 16
 _SMALL_STENCIL = 10  # reads
+_MOST_ACCESSES = 128
 
 
 def improve(
@@ -39,6 +40,8 @@ def improve(
     try:
         if sizes and (target.clause("nowait") or target.clause("depend")):
             raise UnsuitedError(f"'{sizes[0].name}' is mapped, and may change before it runs")
+        if sum(isinstance(node, tree.Deref) for node in walk(nest.loop)) > _MOST_ACCESSES:
+            raise UnsuitedError("it has so many accesses that one would take long to compile")
         subject = _analyzed(code, _as_tile_nest(target, nest, region), function)
         schedules = _schedules(subject, nest)
     except UnsuitedError as why:

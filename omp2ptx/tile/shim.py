@@ -18,6 +18,9 @@ from omp2ptx.tile.polynomials import ZERO, Index, Parameter, Polynomial, Role
 from omp2ptx.tile.reading import MAX_LOOPS
 from omp2ptx.tile.subject import SURVEY, Schedule, Subject
 
+_TABLES = ("arrays", "accesses", "checks", "numbers", "ranges")  # of a `struct omp2ptx_nest`
+_LONG_TABLE = 128
+
 _Entry = tuple[str, int, int, int, Piece, list[str]]  # text, array, size, position, piece, flags
 
 
@@ -114,7 +117,6 @@ class _Description:
                 "static const struct omp2ptx_check",
                 [self._check(check) for check in checks],
             ),
-            "numbers": ("const long", self.numbers),
             "ranges": ("struct omp2ptx_range", ["{0, 0}"] * len(axes)),
         }
         waits = any(
@@ -131,9 +133,25 @@ class _Description:
                 f"{type_} {SURVEY}_{name}[] = {{{', '.join(rows) or '0'}}}; "
                 for name, (type_, rows) in tables.items()
             )
+            + self._number_table()
             + f"struct omp2ptx_nest {SURVEY} = {{sizeof {SURVEY}, {flags}, {counts}, "
-            + ", ".join(f"{SURVEY}_{name}" for name in tables)
+            + ", ".join(f"{SURVEY}_{name}" for name in _TABLES)
             + f"}}; __omp2ptx_survey(&{self.writer.name}, &{SURVEY}); "
+        )
+
+    def _number_table(self) -> str:
+        """A host compiler takes quadratic time over a long initialiser that is not constant. So a
+        long table is filled from its distinct values, by a loop."""
+        table, count = f"{SURVEY}_numbers", len(self.numbers)
+        if count <= _LONG_TABLE:
+            return f"const long {table}[] = {{{', '.join(self.numbers) or '0'}}}; "
+        places = {value: str(place) for place, value in enumerate(dict.fromkeys(self.numbers))}
+        values, picks, at = (f"{SURVEY}_{name}" for name in ("values", "picks", "at"))
+        return (
+            f"const long {values}[] = {{{', '.join(places)}}}; "
+            f"static const int {picks}[] = {{{', '.join(map(places.__getitem__, self.numbers))}}}; "
+            f"long {table}[{count}], {at}; "
+            f"for ({at} = 0; {at} < {count}; {at}++) {table}[{at}] = {values}[{picks}[{at}]]; "
         )
 
     def _list_accesses(self, checks: list[Check]) -> None:
