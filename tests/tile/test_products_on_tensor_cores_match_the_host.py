@@ -52,7 +52,7 @@ def has_bfloat() -> bool:
 def options(draw: random.Random) -> str:
     choices = {
         "i": (64, 128, 128, 256),
-        "j": (64, 128, 256),
+        "j": (64, 128, 192, 256),
         "stages": (2, 3, 4, 8),
         "cluster": (1, 2),
         "split": (0, 1),

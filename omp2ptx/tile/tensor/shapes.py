@@ -14,6 +14,7 @@ GROUP_WARPS, GROUP_ROWS = 4, 64  # of a warpgroup, and of its instruction
 SIGNAL_BYTES = 256  # of shared memory, after the tiles
 _SUM_REGISTERS = 128  # that a thread's sums may fill
 _MOST_STAGES = 8
+_BETWEEN = 192  # columns, for sizes at which 128 and 256 both leave many multiprocessors idle
 _FETCHED_A_CYCLE = 44  # bytes that a multiprocessor gets from the L2 cache while all are busy
 _MOVED_A_CYCLE = 24  # likewise, of results, which all store at about the same time
 _LANES = 128  # instructions a cycle
@@ -150,7 +151,9 @@ def fitted(cores: Cores, asked: Sizes, is_even: bool) -> Shape:
     """The nearest that can be built. `is_even` says that no tile is left out, which taking them in
     turn relies on."""
     rows, columns, _, *rest = asked
-    shape = Shape(cores, power_of_two(rows, 64, 256), power_of_two(columns, 64, 256), *rest)
+    if columns != _BETWEEN or cores.issuer is not Issuer.WARPGROUP:
+        columns = power_of_two(columns, 64, 256)
+    shape = Shape(cores, power_of_two(rows, 64, 256), columns, *rest)
     has_engine, in_tensor_memory = cores.copier is Copier.ENGINE, cores.issuer is Issuer.THREAD
     alternate = bool(shape.alternate and shape.persistent and is_even)
     alternate &= cores.issuer is Issuer.WARPGROUP
@@ -164,9 +167,11 @@ def fitted(cores: Cores, asked: Sizes, is_even: bool) -> Shape:
         bulk_store=int(bool(shape.bulk_store) and has_engine),
     )
     while shape.sum_registers > _SUM_REGISTERS or _most_stages(shape) < 2:
-        side = "rows" if shape.rows >= shape.columns else "columns"
-        shape = replace(shape, **{side: getattr(shape, side) // 2})
-    shape = replace(shape, cluster=1 + (has_engine and shape.cluster > 1 and shape.columns >= 128))
+        less = power_of_two(max(shape.rows, shape.columns) - 1, 1, 256)
+        is_tall = shape.rows >= shape.columns
+        shape = replace(shape, rows=less) if is_tall else replace(shape, columns=less)
+    can_share = has_engine and shape.columns % 128 == 0
+    shape = replace(shape, cluster=1 + (can_share and shape.cluster > 1))
     return replace(shape, stages=max(2, min(shape.stages or _MOST_STAGES, _most_stages(shape))))
 
 
@@ -184,7 +189,7 @@ def menu(cores: Cores) -> Menu:
         return Menu((tile(128, 256, cluster=2), tile(128, 128)), (tile(128, 256), tile(128, 64)))
     if cores.issuer is Issuer.WARPGROUP:
         usual = tile(128, 256, cluster=2), tile(128, 128, split=1), tile(64, 128, cluster=2)
-        large = tile(128, 256), tile(128, 128, cluster=2, alternate=1)
+        large = tile(128, 256), tile(128, _BETWEEN), tile(128, 128, cluster=2, alternate=1)
         return Menu(usual, (*large, tile(128, 64, split=1), tile(128, 64)))
     small = tile(64, 64, split=1)
     if cores.copier is Copier.ENGINE and cores.sum == types.DOUBLE:
