@@ -14,7 +14,7 @@ from omp2ptx.frontend.host import HostDirective
 from omp2ptx.frontend.lexer import split_at
 from omp2ptx.frontend.printer import Printer, quote
 from omp2ptx.offload import advice, transformations
-from omp2ptx.offload.shim import constructs, dependences, fallback, splice
+from omp2ptx.offload.shim import constructs, dependences, fallback, loop_headers, splice
 from omp2ptx.offload.shim.constructs import ConstructWriter
 
 # These change nothing about what the host computes, or have acted already.
@@ -88,7 +88,9 @@ def _region(out: splice.Splicer, node: HostDirective, directive: Directive) -> s
     is_target = directive.leaves[0] == "target"
     pragmas = fallback.region_pragmas(directive, node.construct, region, out.names)
     calls = fallback.hidden_calls(out.code.unit, statement.body_start, statement.end)
-    inside = replace(out.editing([splice.Edit(*call) for call in calls]), region=node.construct)
+    headers = loop_headers.edits(out.code.unit, node.construct, statement.end) if is_target else ()
+    edits = [splice.Edit(*each) for each in (*calls, *headers)]
+    inside = replace(out.editing(edits), region=node.construct)
     on_host = "".join(out.pragma(node, text) for text in pragmas if is_target) + inside.body(node)
     for variable in () if is_target else node.construct.variables("private"):
         on_host = f"{{ __typeof__({variable.name}) {variable.name};{on_host}}}"
