@@ -39,18 +39,21 @@ def divide(module: llvm.ModuleRef, exported: set[str]) -> list[set[str]]:
         name: {(used.strip('"'), bool(call)) for used, call in _USE.findall(body)}
         for name, body in bodies.items()
     }
+    weights = {
+        name: len(body) + _LOOP_WEIGHT * body.count("!llvm.loop") for name, body in bodies.items()
+    }
 
     def weigh(kernel: str) -> tuple[int, bool]:
         """An estimate of the work to compile it, and whether it may leave."""
-        reached, is_free = [kernel], True
-        for function in reached:
-            for name, is_call in uses[function]:
+        reached, unread, is_free = {kernel}, [kernel], True
+        while unread:
+            for name, is_call in uses[unread.pop()]:
                 if name in bodies and name not in reached:
-                    reached.append(name)
+                    reached.add(name)
+                    unread.append(name)
                 is_known = name in bodies or name.startswith(("llvm.", "__nv_"))
                 is_free &= is_known if is_call else name in shared
-        own = "".join(bodies[function] for function in reached)
-        return len(own) + _LOOP_WEIGHT * own.count("!llvm.loop"), is_free
+        return sum(map(weights.__getitem__, reached)), is_free
 
     names = (name.strip('"') for head, name, _ in definitions if "ptx_kernel" in head)
     kernels = {name: weigh(name) for name in names if name in exported}

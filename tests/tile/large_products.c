@@ -43,8 +43,8 @@ LARGE_PRODUCT(doubles, double, double, )
 int main(void)
 {
     static const int sizes[][3] = {{4096, 4096, 2048}, {1000, 1000, 1000}, {128, 1024, 8192}};
-    for (const int(*size)[3] = sizes; size < sizes + 3; size++) {
-        int m = (*size)[0], n = (*size)[1], depth = (*size)[2];
+    for (int s = 0; s < 3; s++) {
+        int m = sizes[s][0], n = sizes[s][1], depth = sizes[s][2];
         halves(m, n, depth), bytes(m, n, depth), floats(m, n, depth), doubles(m, n, depth);
     }
     return finish();
