@@ -19,6 +19,7 @@ _NEEDED = struct.Struct("<2xHIII")  # Elf64_Verneed: entries, file's name, first
 _NEEDED_ENTRY = struct.Struct("<12xI")  # Elf64_Vernaux: next. Its hash comes first.
 _DEFINED = struct.Struct("<16xI")  # Elf64_Verdef: next
 _DEFINED_HASH = 8
+_CLOSE_ON_EXEC = 1  # MFD_CLOEXEC
 
 _lock = threading.Lock()
 _opened: dict[Path, dict[tuple[int, int], ctypes.CDLL]] = {}
@@ -40,7 +41,7 @@ def _open(path: Path, spelling: str) -> ctypes.CDLL:
     try:
         return ctypes.CDLL(spelling)
     except OSError as error:
-        if not re.search(r"libgomp.*version `G?OMP_", str(error)):
+        if not re.search(r"version `G?OMP_", str(error)):  # conda may have libomp stand for it
             raise
         linked = subprocess.run(["ldd", path], capture_output=True).stdout
         found = re.search(rb"%s => (/.*) \(0x" % re.escape(_GOMP), linked)
@@ -70,11 +71,20 @@ def _open_renamed(path: Path) -> ctypes.CDLL:
             (value,) = struct.unpack_from("<I", data, place)
             struct.pack_into("<I", data, place, value ^ _VERSION_SALT)
     # It stays open: the loader would take a later file with this number for the same library.
-    descriptor = os.memfd_create(path.name)
+    descriptor = _file_in_memory(path.name)
     with open(descriptor, "wb", closefd=False) as file:
         file.write(data)
     # A debugger opens this path too, and under "self" it would read a file of its own.
     return ctypes.CDLL(f"{os.path.realpath('/proc/self')}/fd/{descriptor}")
+
+
+def _file_in_memory(name: str) -> int:
+    """conda's Python has no `os.memfd_create`."""
+    libc = ctypes.CDLL(None, use_errno=True)
+    descriptor: int = libc.memfd_create(os.fsencode(name), _CLOSE_ON_EXEC)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return descriptor
 
 
 def _needed_hashes(elf: Elf, file_name: int) -> list[int]:
