@@ -56,6 +56,10 @@ class DeviceCode:
             self.kernels or self.globals or self.exported_functions or self.indirect_functions
         )
 
+    def may_run(self, function: str) -> bool:
+        """Known once the regions are planned."""
+        return function in self.unit.directives.declared or self.analysis.has_met(function)
+
     def lower(self, context: Context, statement: tree.Stmt) -> tree.Stmt:
         """For the lowerings of single constructs, which cannot import what imports them."""
         return lowering.lower(context, statement)

@@ -105,6 +105,10 @@ class Analysis:
             total.effects |= Effect.SYNCHRONIZES
         return total
 
+    def has_met(self, name: str) -> bool:
+        """Whether any code that was asked about calls that function."""
+        return any(function.name == name for function in self._functions)
+
     def _function(self, function: tree.Function) -> Summary:
         if function not in self._functions:
             self._functions[function] = self._summarize(function)

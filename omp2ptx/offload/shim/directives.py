@@ -14,7 +14,7 @@ from omp2ptx.frontend.host import HostDirective
 from omp2ptx.frontend.lexer import split_at
 from omp2ptx.frontend.printer import Printer, quote
 from omp2ptx.offload import advice, transformations
-from omp2ptx.offload.shim import constructs, dependences, fallback, loop_headers, splice
+from omp2ptx.offload.shim import constructs, dependences, fallback, loop_headers, nests, splice
 from omp2ptx.offload.shim.constructs import ConstructWriter
 
 # These change nothing about what the host computes, or have acted already.
@@ -45,14 +45,17 @@ def write(out: splice.Splicer, node: HostDirective) -> str:
 
 
 def _passed_on(out: splice.Splicer, node: HostDirective, directive: Directive) -> str:
+    is_called = out.code.may_run(node.function)
+    if (out.region or is_called) and nests.is_needless(directive):
+        return ";"
     if out.region:
         text = fallback.inner_pragma(directive, out.region, node.around[-1])
         text = out.pragma(node, text) + out.body(node)
         if fallback.needs_a_team(directive, node.around[-1]):
             return f"{out.pragma(node, 'parallel num_threads(1)')}{{{text}}}"
         return text
-    text = out.pragma(node, directive.text) + out.body(node)
-    return _with_wait(node, directive, text)
+    text = fallback.function_pragma(directive) if is_called else directive.text
+    return _with_wait(node, directive, out.pragma(node, text) + out.body(node))
 
 
 def _with_wait(node: HostDirective, directive: Directive, text: str) -> str:

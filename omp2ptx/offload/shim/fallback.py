@@ -11,6 +11,7 @@ from omp2ptx.frontend.traversal import constructs_in, free_variables
 from omp2ptx.frontend.unit import Unit
 from omp2ptx.offload import leaves, loops
 from omp2ptx.offload.model import Passing, Region
+from omp2ptx.offload.shim import nests
 
 # These only say which memory to prefer, or what a host's threads can do anyway.
 _HINTS = frozenset(("allocate", "safesync"))
@@ -48,9 +49,10 @@ def region_pragmas(
     target = ["target if(0) defaultmap(tofrom: scalar)"]
     target += [f"{head}{', '.join(names)})" for head, names in lists.items() if names]
     name, dropped = _without_loop(inner, construct.keyword("bind"), "target")
-    rest = [name, *_clauses(directive, construct, dropped | _OF_TARGET)]
+    rest = [name, *_clauses(directive, dropped | _OF_TARGET)]
     limits = (clause.text for clause in directive.clauses if clause.name == "thread_limit")
     (rest if "teams" in inner else target).extend(limits)
+    rest.append(nests.ending(directive, construct))
     return [" ".join(target), " ".join(rest)] if inner else [" ".join(target)]
 
 
@@ -61,16 +63,25 @@ def inner_pragma(directive: Directive, region: tree.Construct, closest: str) -> 
     name, dropped = _without_loop(
         directive.leaves, typed.keyword("bind") if typed else None, closest
     )
-    words = [name + argument, *_clauses(directive, typed, dropped)]
+    words = [name + argument, *_clauses(directive, dropped)]
     if typed and typed.body and name == _ON_ONE_THREAD:  # `loop` leaves its counters' last values
         nest = loops.nest(typed.body, loops.collapse_depth(typed), typed)
         outer = free_variables(typed.body).keys() - typed.variables(*leaves.PRIVATIZING)
-        words += [f"lastprivate({counter.name})" for counter in nest.variables if counter in outer]
+        last = (f"lastprivate({counter.name})" for counter in nest.variables if counter in outer)
+        return " ".join([*words, *last])
     is_bare = directive.leaves == ("parallel",) and typed and not typed.clause("num_threads")
     is_limited = any(node.clause("thread_limit") for node in constructs_in(region))
     if is_bare and is_limited and closest in ("target", "teams"):  # it may count on that many
         words.append("num_threads(__omp2ptx_thread_limit())")
-    return " ".join(words)
+    return " ".join([*words, nests.ending(directive, typed)])
+
+
+def function_pragma(directive: Directive) -> str:
+    """A directive in a function that regions call."""
+    if not any(token.value in nests.CLAUSES for token in directive.rest):
+        return directive.text
+    kept = (clause.text for clause in directive.clauses if clause.name not in nests.CLAUSES)
+    return " ".join([directive.name, *kept, nests.ending(directive, None)])
 
 
 def needs_a_team(directive: Directive, closest: str) -> bool:
@@ -109,19 +120,15 @@ def hidden_calls(unit: Unit, start: int, end: int) -> Iterator[tuple[int, int, s
             yield token.offset, token.end, pointer
 
 
-def _clauses(
-    directive: Directive, typed: tree.Construct | None, dropped: frozenset[str]
-) -> Iterator[str]:
+def _clauses(directive: Directive, dropped: frozenset[str]) -> Iterator[str]:
     for clause in directive.clauses:
-        if clause.name == "collapse" and typed:
-            yield _collapse(clause, typed)
-        elif clause.name == "if":
+        if clause.name == "if":
             yield _if(directive, clause)
         elif clause.name == "firstprivate":
             takes_it = directive.leaves not in (("target", "simd"), ("target", "loop"))
             listed = ", ".join(map(directive.text_of, clause.arguments))
             yield f"firstprivate({listed})" * (takes_it and "target" not in clause.modifiers)
-        elif clause.name not in dropped:
+        elif clause.name not in dropped | nests.CLAUSES:
             yield clause.text
 
 
@@ -130,18 +137,3 @@ def _if(directive: Directive, clause: ClauseSyntax) -> str:
         return clause.text
     applies = "parallel" in directive.leaves and set(clause.modifiers) <= {"parallel"}
     return f"if(parallel: {directive.text_of(clause.arguments[0])})" * applies
-
-
-def _collapse(clause: ClauseSyntax, typed: tree.Construct) -> str:
-    """Only the loops that are perfectly nested and rectangular, as on the device. gcc can crash
-    where a collapsed loop counts with a pointer, so then only the first."""
-    assert typed.body
-    nest = loops.nest(leaves.transformed(typed.body), loops.collapse_depth(typed), typed)
-    has_pointer = any(isinstance(loop.variable.type, types.Pointer) for loop in nest.loops)
-    avoids_crash = has_pointer and not (typed.clause("ordered") or typed.clause("linear"))
-    depth = 1 if avoids_crash else len(nest.loops)
-    if (nest.is_whole and not avoids_crash) or typed.variables("lastprivate"):
-        return clause.text
-    outside = free_variables(typed.body).keys() - set(typed.variables(*leaves.PRIVATIZING))
-    private = (f" private({v.name})" for v in nest.variables[depth:] if v in outside)
-    return f"collapse({depth}){''.join(private)}"

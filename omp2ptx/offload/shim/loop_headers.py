@@ -7,43 +7,51 @@ from itertools import accumulate
 
 from omp2ptx.frontend import constants, tree, types
 from omp2ptx.frontend.lexer import NESTING, Token, split_at
+from omp2ptx.frontend.printer import quote
 from omp2ptx.frontend.traversal import constructs_in, only_statement
 from omp2ptx.frontend.unit import Unit
 from omp2ptx.offload import leaves, loops
+from omp2ptx.offload.shim import nests
 
 _Edit = tuple[int, int, str]
 
 
 def edits(unit: Unit, region: tree.Construct, end: int) -> Iterator[_Edit]:
-    """For the outermost loop of each of the region's directives. The region ends at `end`."""
+    """For the loops of each of the region's directives. The region ends at `end`."""
     for construct in constructs_in(region):
-        source = only_statement(construct.body)
-        is_shared = construct.leaves[-1] in (*leaves.LOOP_LEAVES, "loop")
-        if not (is_shared and isinstance(source, tree.Loop) and source.at):
-            continue
-        loop = loops.canonical(source)
-        has_pointer = isinstance(loop.variable.type, types.Pointer)
-        if not (has_pointer or _may_wrap(loop, construct)):
-            continue
-        header = _header(unit.lexer.tokens(source.at.offset, end))
-        if not (parts := _start_and_bound(header, loop)):
-            continue
-        if has_pointer:
-            for part in parts:
-                yield from _hidden(part, loop.variable.name)
-        else:
+        for level, loop in enumerate(_shared_loops(construct)):
+            has_pointer = isinstance(loop.variable.type, types.Pointer) and level == 0
+            if not (loop.source.at and (has_pointer or _may_wrap(loop))):
+                continue
+            header = _header(unit.lexer.tokens(loop.source.at.offset, end))
+            if not (parts := _start_and_bound(header, loop)):
+                continue
             start, bound = (unit.source.text[part[0].offset : part[-1].end] for part in parts)
-            yield header[0].offset, header[-1].end, _counted(loop, start, bound)
+            if has_pointer:
+                for part in parts:
+                    yield from _hidden(part, loop.variable.name)
+            elif _can_be_counted(loop, construct):
+                yield header[0].offset, header[-1].end, _counted(loop, start, bound)
+            else:
+                yield parts[0][0].offset, parts[0][-1].end, _guarded(loop, start, bound)
 
 
-def _may_wrap(loop: loops.CanonicalLoop, construct: tree.Construct) -> bool:
-    """Whether it is a narrow counter that ends by `!=`, in a loop that `_counted` can stand for."""
+def _shared_loops(construct: tree.Construct) -> list[loops.CanonicalLoop]:
+    is_shared = construct.leaves[-1] in (*leaves.LOOP_LEAVES, "loop")
+    has_loop = isinstance(only_statement(construct.body), tree.Loop)
+    runs_in_order = construct.value("ordered")
+    return nests.nest_of(construct).loops if is_shared and has_loop and not runs_in_order else []
+
+
+def _may_wrap(loop: loops.CanonicalLoop) -> bool:
+    """gcc and clang both skip a loop whose narrow counter wraps around on its way to a `!=`."""
     type_ = types.unqualified(loop.variable.type)
-    is_narrow = loop.op == "!=" and type_ != types.BOOL and type_.size in (1, 2)
-    is_plain = loops.collapse_depth(construct) == 1 and not any(
-        clause.name == "ordered" or "inscan" in clause.modifiers for clause in construct.clauses
-    )
-    return is_narrow and is_plain and loop.declares_variable
+    return loop.op == "!=" and type_ != types.BOOL and type_.size in (1, 2)
+
+
+def _can_be_counted(loop: loops.CanonicalLoop, construct: tree.Construct) -> bool:
+    has_scan = any("inscan" in clause.modifiers for clause in construct.clauses)
+    return loop.declares_variable and not has_scan and loops.collapse_depth(construct) == 1
 
 
 def _depths(tokens: list[Token]) -> list[int]:
@@ -78,7 +86,7 @@ def _hidden(part: list[Token], name: str) -> Iterator[_Edit]:
 
 
 def _counted(loop: loops.CanonicalLoop, start: str, bound: str) -> str:
-    """gcc and clang both skip a loop whose counter wraps around. This one counts in an `int`."""
+    """A header that counts in an `int`."""
     type_, name = types.unqualified(loop.variable.type), loop.variable.name
     step, mask = constants.evaluate(loop.step), 256 ** (type_.size or 0) - 1
     count = f"(int)((unsigned)({bound}) - (unsigned)({start})) * {step} & {mask}"
@@ -87,3 +95,13 @@ def _counted(loop: loops.CanonicalLoop, start: str, bound: str) -> str:
         f"for (int __omp2ptx_trip = 0; __omp2ptx_trip < ({count}); __omp2ptx_trip++) "
         f"for ({type_} {own}, __omp2ptx_once = 1; __omp2ptx_once; __omp2ptx_once = 0)"
     )
+
+
+def _guarded(loop: loops.CanonicalLoop, start: str, bound: str) -> str:
+    """A start that fails if the counter would wrap around."""
+    assert loop.source.at
+    type_, place = types.unqualified(loop.variable.type), loop.source.at.position()
+    wraps = f"({type_})({start}) {'>' if constants.evaluate(loop.step) == 1 else '<'} ({bound})"
+    site = f'&(struct omp2ptx_site){{{quote(place.file)}, "", {place.line}}}'
+    text = f"'{loop.variable.name}' wraps around, which this loop cannot do on the host; use an int"
+    return f"({wraps} ? (__omp2ptx_fail({site}, {quote(text)}), 0) : ({start}))"

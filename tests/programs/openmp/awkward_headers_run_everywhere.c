@@ -46,5 +46,20 @@ int main(int argc, char **argv)
     for (signed char s = -last; s != last; s++)
         count += s;
     EXPECT(count, 6);
+    uint8_t seen[9] = {0};
+    count = 0;
+#pragma omp target parallel for ordered map(count, seen)
+    for (uint8_t c = first; c != last; c++) {
+#pragma omp ordered
+        seen[count++] = c;
+    }
+    EXPECT(count, 9);
+    EXPECT(seen[4] - seen[5], 255);
+    count = 0;
+#pragma omp target teams distribute parallel for collapse(2) reduction(+: count)
+    for (uint8_t c = last; c != first; c++)
+        for (uint8_t d = last; d != 1; d--)
+            count++;
+    EXPECT(count, 247 * 3);
     return finish();
 }
