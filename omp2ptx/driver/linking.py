@@ -18,6 +18,7 @@ from omp2ptx.driver.records import SECTION, Record, read_records
 from omp2ptx.driver.runtime_build import stub_archive
 
 _SYSTEM_LIBRARIES = ("-lm", "-ldl", "-lpthread")
+_FOUND_BY_NAME = "-Wl,--wrap=GOMP_target_ext,--wrap=GOMP_teams4"  # runtime/stubs/libgomp.c
 # Words of a link line that cannot bring in an object with device code.
 _WITHOUT_DEVICE_CODE = {
     *_SYSTEM_LIBRARIES,
@@ -37,6 +38,7 @@ def link(compilation: Compilation, output: str) -> None:
         arguments.append(host.without_offload)
     else:
         arguments += [str(stub_archive(host)), *host.openmp_link_flags, *_SYSTEM_LIBRARIES]
+        arguments += [_FOUND_BY_NAME] * options.may_be_loaded
 
     describes = options.may_be_loaded and not relocatable
     prototypes = [p for item in options.inputs if describes for p in compilation.prototypes(item)]

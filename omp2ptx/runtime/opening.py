@@ -8,12 +8,14 @@ import re
 import struct
 import subprocess
 import threading
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from omp2ptx.driver.elf import Elf
 
 _GOMP, _PRIVATE_GOMP = b"libgomp.so.1", b"libgomp.o2p1"  # of one length
+_OLD_ENTRY, _NEW_ENTRY = "GOMP_parallel", "GOMP_teams4"
 _VERSION_SALT = 0x6F327078
 _NEEDED = struct.Struct("<2xHIII")  # Elf64_Verneed: entries, file's name, first entry, next
 _NEEDED_ENTRY = struct.Struct("<12xI")  # Elf64_Vernaux: next. Its hash comes first.
@@ -38,17 +40,40 @@ def open_library(path: Path) -> ctypes.CDLL:
 
 
 def _open(path: Path, spelling: str) -> ctypes.CDLL:
-    try:
-        return ctypes.CDLL(spelling)
-    except OSError as error:
-        if not re.search(r"version `G?OMP_", str(error)):  # conda may have libomp stand for it
-            raise
-        linked = subprocess.run(["ldd", path], capture_output=True).stdout
-        found = re.search(rb"%s => (/.*) \(0x" % re.escape(_GOMP), linked)
-        if not found:
-            raise
-    _open_private_gomp(Path(os.fsdecode(found[1])).resolve())
+    if not (own := _displaced_gomp(path)):
+        try:
+            return ctypes.CDLL(spelling)
+        except OSError as error:  # its own host code may need a newer one still
+            if not (re.search(r"version `G?OMP_", str(error)) and (own := _own_gomp(path))):
+                raise
+    _open_private_gomp(own)
     return _open_renamed(path)
+
+
+def _displaced_gomp(path: Path) -> Path | None:
+    """A library's own libgomp, if here it would get another that cannot run regions on the host."""
+    with Elf.reading(path) as elf:
+        if _GOMP + b"\0" not in elf.contents(".dynstr"):
+            return None
+    try:
+        everywhere = ctypes.CDLL(None)
+        bound = everywhere if hasattr(everywhere, _OLD_ENTRY) else ctypes.CDLL(_GOMP.decode())
+    except OSError:
+        return None
+    if hasattr(bound, _NEW_ENTRY) or not (own := _own_gomp(path)):
+        return None
+    with suppress(OSError):  # an old gcc's code is content with its old libgomp
+        entries = (each[_OLD_ENTRY] for each in (bound, ctypes.CDLL(str(own), os.RTLD_NOLOAD)))
+        if len({ctypes.cast(entry, ctypes.c_void_p).value for entry in entries}) == 1:
+            return None
+    return own
+
+
+def _own_gomp(path: Path) -> Path | None:
+    """The libgomp that a library would have in a process of its own."""
+    linked = subprocess.run(["ldd", path], capture_output=True).stdout
+    found = re.search(rb"%s => (/.*) \(0x" % re.escape(_GOMP), linked)
+    return Path(os.fsdecode(found[1])).resolve() if found else None
 
 
 @cache

@@ -25,8 +25,8 @@ static struct omp2ptx_caller current_caller(void)
 {
     return (struct omp2ptx_caller){
         .binary = &__omp2ptx_binary,
-        .max_teams = omp_get_max_teams ? omp_get_max_teams() : 0,
-        .teams_thread_limit = omp_get_teams_thread_limit ? omp_get_teams_thread_limit() : 0,
+        .max_teams = __omp2ptx_max_teams(),
+        .teams_thread_limit = __omp2ptx_teams_thread_limit(),
     };
 }
 

@@ -63,9 +63,9 @@ static void run_team(int32_t *thread, int32_t *number, const struct league *leag
     league->body(thread, number, ALL(league->arguments));
 }
 
-static int first_positive(int clause, int (*icv)(void), int otherwise)
+static int first_positive(int clause, int icv, int otherwise)
 {
-    return clause > 0 ? clause : icv && icv() > 0 ? icv() : otherwise;
+    return clause > 0 ? clause : icv > 0 ? icv : otherwise;
 }
 
 void __wrap___kmpc_fork_teams(void *place, int32_t count, microtask *body, ...)
@@ -75,8 +75,8 @@ void __wrap___kmpc_fork_teams(void *place, int32_t count, microtask *body, ...)
         __omp2ptx_library()->fail(NULL, "under clang, 'teams' on the host can use at most 256 "
                                         "outer variables, among at most 4096 threads");
     struct league league = {
-        .size = first_positive(asked_teams, omp_get_max_teams, 1),
-        .thread_limit = first_positive(asked_threads, omp_get_teams_thread_limit,
+        .size = first_positive(asked_teams, __omp2ptx_max_teams(), 1),
+        .thread_limit = first_positive(asked_threads, __omp2ptx_teams_thread_limit(),
                                        __real_omp_get_thread_limit()),
         .default_device = __omp2ptx_default_device(),
         .body = body,

@@ -17,7 +17,10 @@ const struct omp2ptx_library *__omp2ptx_library_if_used(void);
 /* The host runtime's default-device-var, as OpenMP would have it with our devices. */
 int __omp2ptx_default_device(void);
 
-/* What a value of that ICV stands for, where libomp.c is linked and may have changed it. */
+/* Its nteams-var and teams-thread-limit-var; 0 if it is too old to have them. */
+int __omp2ptx_max_teams(void), __omp2ptx_teams_thread_limit(void);
+
+/* What a value of default-device-var stands for, where libomp.c is linked and may have changed it. */
 int __omp2ptx_unmarked_device(int) __attribute__((weak));
 
 /* libomp's omp_depend_t, which points to a description; or libgomp's, which the runtime reads. */
@@ -35,10 +38,8 @@ typedef struct {
 
 #pragma GCC visibility pop
 
-/* From the host's OpenMP runtime. Those that an older one lacks are weak. */
+/* From the host's OpenMP runtime. */
 int omp_get_level(void);
-int omp_get_max_teams(void) __attribute__((weak));
-int omp_get_teams_thread_limit(void) __attribute__((weak));
 void GOMP_taskwait_depend(void **dependences);
 
 /* Its Fortran names reach the routines whose C names the stubs hide. */

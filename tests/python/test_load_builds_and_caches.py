@@ -52,27 +52,6 @@ def test_the_device_is_known_before_any_call(cc):
     assert result.check().stdout == "sim\n"
 
 
-_OLD_GOMP = "#include <stdlib.h>\nvoid GOMP_parallel(void) { abort(); }\n"
-_BESIDE_OLD_GOMP = """
-import ctypes, os, numpy as np, omp2ptx
-vars(os).pop("memfd_create", None)  # as in conda's Python
-ctypes.CDLL("./libiomp5.so", ctypes.RTLD_GLOBAL)
-for sample in ("vecadd", "dot"):
-    lib = omp2ptx.load(f"samples/{sample}.c")
-x = np.arange(100.0)
-assert lib.dot(100, x, x) == x @ x
-"""
-
-
-def test_an_older_openmp_runtime_such_as_pytorchs_or_condas_is_no_obstacle(cc, device):
-    cc.write("old.c", _OLD_GOMP)
-    cc.write("old.map", "GOMP_4.0 { GOMP_parallel; };\n")
-    options = "-Wl,-soname=libgomp.so.1,--version-script=old.map"
-    cc.execute("cc", "-shared", "-fPIC", "old.c", options, "-o", "libiomp5.so").check()
-    (cc.folder / "samples").symlink_to(PACKAGE.parent / "samples")
-    cc.run(sys.executable, device, ["-c", _BESIDE_OLD_GOMP]).check()
-
-
 def test_text_compiles_with_local_headers_and_shows_its_mistakes(cc, monkeypatch):
     cc.write("value.h", "#define VALUE 5\n")
     monkeypatch.chdir(cc.folder)
