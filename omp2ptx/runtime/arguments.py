@@ -14,8 +14,9 @@ import numpy as np
 
 from omp2ptx.driver.frames import CType, slot
 from omp2ptx.runtime import dtypes
-from omp2ptx.runtime.arrays import HOST, UNKNOWN, memory_of
+from omp2ptx.runtime.arrays import memory_of
 from omp2ptx.runtime.dtypes import DType
+from omp2ptx.runtime.memory import HOST, UNKNOWN
 
 # Takes a value, and a list for whatever must outlive the call. Raises TypeError or ValueError.
 Converter = Callable[[Any, list[object]], tuple[Any, ...]]

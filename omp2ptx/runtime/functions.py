@@ -35,7 +35,7 @@ class Function:
         self.__signature__ = inspect.Signature([inspect.Parameter(name, kind) for name in names])
         self._parameters = dict(zip(names, parameters, strict=True))
         self._signature = native.Signature(thunk, address)
-        self._ready = False
+        self._count: int | None = None  # of parameters, once it is prepared
 
     @property
     def dtypes(self) -> dict[str, DType]:
@@ -45,13 +45,13 @@ class Function:
         return {name: dtype for name, dtype in found.items() if dtype is not None}
 
     def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
-        if not self._ready:
-            self._prepare()
-        if keywords or len(arguments) != len(self._names):
+        if keywords or len(arguments) != self._count:
+            if self._count is None:
+                self._prepare()
             arguments = self._bind(arguments, keywords)
         kept: list[object] = []
         try:
-            frame = self._pack(kept, *arguments)
+            frame = self._pack(arguments, kept)
         except (TypeError, ValueError):
             if not any(hasattr(value, "__dask_graph__") for value in arguments):
                 raise
@@ -104,7 +104,7 @@ class Function:
             self._signature.array_count = len(array_subjects)
         self._reference = ctypes.byref(self._signature)
         self._invoke = native.invoker(self._signature)
-        self._ready = True
+        self._count = len(self._names)
 
     def _prepare_result(self, described: frames.CType) -> None:
         if described["kind"] == "void":

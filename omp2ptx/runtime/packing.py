@@ -12,23 +12,23 @@ from typing import Any, NoReturn
 
 from omp2ptx.driver.frames import CType, slot
 from omp2ptx.runtime.arguments import converter, integer_range
-from omp2ptx.runtime.arrays import READERS, UNKNOWN
 from omp2ptx.runtime.dtypes import dtype_of
+from omp2ptx.runtime.frameworks import Shortcuts
+from omp2ptx.runtime.memory import UNKNOWN
 
-# Takes a list for whatever must outlive the call, and then the arguments.
-Packer = Callable[..., bytes]
+# Takes the arguments, and a list for whatever must outlive the call.
+Packer = Callable[[Sequence[Any], list[object]], bytes]
 
 # Argument a{n} becomes the items a{n}_0, a{n}_1 and so on. An array's are its address, size, home
 # and stream.
 _CONVERTED = "{items} = convert{n}(a{n}, kept)"
-_NUMBER = "{items} = (a{n},) if {is_usual} else convert{n}(a{n}, kept)"
+_NUMBER = f"""\
+a{{n}}_0 = a{{n}}
+if {{is_unusual}}:
+    {_CONVERTED}"""
 _ARRAY = f"""\
-try:
-    {{items}} dtype, is_contiguous, read_only = READERS[type(a{{n}})](a{{n}})
-    is_usual = dtype is dtype{{n}} and is_contiguous and {{is_usual}}
-except (KeyError, BufferError):
-    is_usual = False
-if not is_usual:
+{{items}} = shortcuts{{n}}[type(a{{n}})](a{{n}}) or convert{{n}}(a{{n}}, kept)
+if {{is_unusual}}:
     {_CONVERTED}"""
 _BOUND = """\
 if a{n}_1 < {length} * {size} and a{n}_2 != UNKNOWN:
@@ -48,40 +48,42 @@ _OPERATORS = {
 def packer(parameters: Sequence[Mapping[str, Any]], subjects: Sequence[str]) -> Packer:
     """`subjects` name the parameters in messages."""
     layout = struct.Struct("=" + "".join(slot(each["type"]).format for each in parameters))
-    names: dict[str, Any] = {"READERS": READERS, "UNKNOWN": UNKNOWN, "pack": layout.pack}
+    names: dict[str, Any] = {"UNKNOWN": UNKNOWN, "pack": layout.pack}
     names |= {"quotient": _quotient, "too_short": _too_short}
-    checks, bounds, frame = [], [], ""
+    arguments = "".join(f"a{n}, " for n in range(len(parameters)))
+    checks, bounds, frame = [f"({arguments}) = arguments"], [], ""
+    lengths: dict[str, str] = {}  # a variable for each expression, as arrays often share one
     for n, (parameter, subject) in enumerate(zip(parameters, subjects, strict=True)):
         described = parameter["type"]
         element = dtype_of(described["to"]) if described["kind"] == "pointer" else None
-        names |= {f"convert{n}": converter(described, subject), f"dtype{n}": element}
-        names[f"subject{n}"] = subject
+        names |= {f"convert{n}": converter(described, subject), f"subject{n}": subject}
+        if element is not None:
+            names[f"shortcuts{n}"] = Shortcuts(element, writes=not described["const"])
         own = struct.Struct(f"={slot(described).format}")
         items = "".join(f"a{n}_{k}, " for k in range(len(own.unpack(bytes(own.size)))))
-        template, is_usual = _check(described, f"a{n}")
-        checks.append(template.format(n=n, items=items, is_usual=is_usual))
+        template, is_unusual = _check(described, f"a{n}")
+        checks.append(template.format(n=n, items=items, is_unusual=is_unusual))
         if "length" in parameter and element is not None:
-            length = _length(parameter["length"])
+            length = lengths.setdefault(_length(parameter["length"]), f"length{n}")
             bounds.append(_BOUND.format(n=n, length=length, size=element.itemsize))
         frame += items
+    checks += [f"{name} = {expression}" for expression, name in lengths.items()]
     body = "\n".join([*checks, *bounds, f"return pack({frame})"]).replace("\n", "\n    ")
-    arguments = "".join(f", a{n}" for n in range(len(parameters)))
-    exec(f"def packed(kept{arguments}):\n    {body}", names)
+    exec(f"def packed(arguments, kept):\n    {body}", names)
     packed: Packer = names["packed"]
     return packed
 
 
 def _check(described: CType, name: str) -> tuple[str, str]:
-    """A template, and its test of the usual argument."""
+    """A template, and its test for an argument that the converter must see."""
     kind = described["kind"]
     if kind in ("bool", "int", "uint"):
         low, high = integer_range(described)
-        return _NUMBER, f"type({name}) is int and {low} <= {name} <= {high}"
+        return _NUMBER, f"type({name}) is not int or not {low} <= {name} <= {high}"
     if kind == "float":
-        return _NUMBER, f"type({name}) is float"
+        return _NUMBER, f"type({name}) is not float"
     if kind == "pointer" and (element := dtype_of(described["to"])) is not None:
-        writable = "" if described["const"] else " and not read_only"
-        return _ARRAY, f"not {name}_0 % {element.alignment}{writable}"
+        return _ARRAY, f"{name}_0 % {element.alignment}"
     return _CONVERTED, ""
 
 

@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 
 from omp2ptx.diagnostics import DeviceError
 from omp2ptx.runtime import library
-from omp2ptx.runtime.arrays import HOST, Memory, memory_of
+from omp2ptx.runtime.arrays import memory_of
+from omp2ptx.runtime.memory import HOST, Memory
 from omp2ptx.runtime.native import Runtime
 
 # As in omp2ptx_abi.h.

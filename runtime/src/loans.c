@@ -115,8 +115,9 @@ static void wait_for_producer(int device, uintptr_t handle)
 {
     bool is_default = handle == LEGACY_STREAM || (handle == PER_THREAD_STREAM && driver.simulated);
     struct stream *stream = registry_open_device(device);
-    driver_check(driver.cuStreamSynchronize(is_default ? NULL : (CUstream)handle),
-                 "waiting for the stream of an array");
+    CUstream producer = is_default ? NULL : (CUstream)handle;
+    if (driver.cuStreamQuery(producer) != CUDA_SUCCESS)
+        driver_check(driver.cuStreamSynchronize(producer), "waiting for the stream of an array");
     stream_close(stream);
 }
 

@@ -55,6 +55,15 @@ def torch_on_the_host(lib):
         lib.axpy(4, 2, y, x)
     with raises(TypeError, match="not one of bfloat16"):
         lib.axpy(4, 2, x, y.bfloat16())
+    unfit = {
+        "lazy view": torch.ones(1, dtype=torch.complex64).conj().imag,
+        "sparse": y.to_sparse(),
+        "meta": y.to("meta"),
+        "contiguous": y[::2],
+    }
+    for why, tensor in unfit.items():
+        with raises(ValueError, match=f"'x' .*{why}"):
+            lib.axpy(1, 2, tensor, y)
 
 
 def jax(lib):
