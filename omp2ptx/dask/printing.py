@@ -3,6 +3,8 @@ rewriting take no care of scopes."""
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from omp2ptx.diagnostics import CompileError
 from omp2ptx.frontend import tree, types
 from omp2ptx.frontend.printer import Printer
@@ -66,13 +68,11 @@ class NestPrinter(Printer):
                 return f"{{\n{self._lines(node.items)}\n}}"
             case tree.Declare():
                 return self._declare(node)
-            case tree.If():
-                otherwise = f" else {self._body(node.otherwise)}" if node.otherwise else ""
-                return f"if ({show(node.condition)}) {self._body(node.then)}{otherwise}"
             case tree.Loop():
-                return self._loop(node)
+                init = statements_of(tree.Block(node.init))
+                node = replace(node, init=init, body=tree.Block([node.body]))
             case tree.Switch():
-                return f"switch ({show(node.value)}) {self._body(node.body)}"
+                return f"switch ({show(node.value)}) {self.statement(tree.Block([node.body]))}"
             case tree.Case(low=None):
                 return "default:;"
             case tree.Case():
@@ -81,23 +81,10 @@ class NestPrinter(Printer):
                 return f"{self.name(node.target)}:;"
             case tree.Goto():
                 return f"goto {self.name(node.target)};"
-            case tree.Break() | tree.Continue():
-                return f"{type(node).__name__.lower()};"
         return super().statement(node)
 
     def _lines(self, statements: list[tree.Stmt]) -> str:
         return "\n".join(map(self.statement, statements_of(tree.Block(statements))))
-
-    def _body(self, statement: tree.Stmt) -> str:
-        return self.statement(tree.Block([statement]))
-
-    def _loop(self, node: tree.Loop) -> str:
-        test, step = (self.expression(part) if part else "" for part in (node.condition, node.step))
-        if not node.test_first:
-            return f"do {self._body(node.body)} while ({test});"
-        *earlier, first = [*map(self.statement, statements_of(tree.Block(node.init)))] or [";"]
-        loop = f"for ({first} {test}; {step}) {self._body(node.body)}"
-        return f"{{ {' '.join(earlier)} {loop} }}" if earlier else loop
 
     def _declare(self, node: tree.Declare) -> str:
         variable, initializer = node.variable, node.initializer

@@ -128,18 +128,24 @@ class Printer:
                     f" else {{ {self.statement(node.otherwise)} }}" if node.otherwise else ""
                 )
                 return f"if ({show(node.condition)}) {{ {self.statement(node.then)} }}{otherwise}"
-            case tree.Loop(test_first=True):
-                init = " ".join(map(self.statement, node.init)) or ";"
-                condition, step = (
-                    self._bare(part) if part else "" for part in (node.condition, node.step)
-                )
-                return f"for ({init} {condition}; {step}) {self.statement(node.body)}"
+            case tree.Loop():
+                return self._loop(node)
+            case tree.Break() | tree.Continue():
+                return f"{type(node).__name__.lower()};"
             case tree.Bind(address=tree.AddressOf(operand=copy)):
                 declaration = f"__auto_type {node.variable.name} = {show(copy)};"
                 return f"{{ {declaration} {self.statement(node.body)} }}"
             case tree.HostText() if self.host_text:
                 return self.host_text(node)
         raise CompileError("this statement is not supported in a clause", node.at)
+
+    def _loop(self, node: tree.Loop) -> str:
+        test, step = (self._bare(part) if part else "" for part in (node.condition, node.step))
+        if not node.test_first:
+            return f"do {self.statement(node.body)} while ({test});"
+        *earlier, first = [*map(self.statement, node.init)] or [";"]
+        loop = f"for ({first} {test}; {step}) {self.statement(node.body)}"
+        return f"{{ {' '.join(earlier)} {loop} }}" if earlier else loop
 
     def _bare(self, node: tree.Expr) -> str:
         """Without outer parentheses, which gcc does not take in a loop that it shares out."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from omp2ptx.families import EVERY_FAMILY
 from omp2ptx.frontend import operators, tree
@@ -60,7 +60,7 @@ class Dispatcher:
 
 
 class _ControlPrinter(Printer):
-    """Also prints what only the loops of a nest have."""
+    """Prints the loops that work out the last values of a nest's counters."""
 
     def expression(self, node: tree.Expr) -> str:
         if isinstance(node, tree.Sequence):
@@ -68,19 +68,8 @@ class _ControlPrinter(Printer):
         return super().expression(node)
 
     def statement(self, node: tree.Stmt) -> str:
-        if isinstance(node, tree.Break | tree.Continue):
-            return f"{type(node).__name__.lower()};"
-        if isinstance(node, tree.Loop):
-            init = " ".join(map(self.statement, node.init))
-            test, step = (
-                self.expression(part) if part else "" for part in (node.condition, node.step)
-            )
-            body = self.statement(node.body)
-            return (
-                f"{{ {init} for (; {test}; {step}) {body} }}"
-                if node.test_first
-                else f"do {body} while ({test});"
-            )
+        if isinstance(node, tree.Loop) and node.init:  # C89 has no declaration in a `for`
+            return self.statement(tree.Block([*node.init, replace(node, init=[])]))
         if isinstance(node, tree.Declare) and node.variable.type.qualifiers:
             return super().statement(node).replace("const ", "")
         return super().statement(node)
