@@ -9,24 +9,34 @@ from typing import Any, TypeVar
 from omp2ptx.frontend import tree, types
 
 AnyNode = TypeVar("AnyNode", bound=tree.Node)
+_WRITES = tree.Assign | tree.Update
 
 
-_FIELD_NAMES: dict[type, tuple[str, ...]] = {}
+class _FieldNames(dict[type, tuple[str, ...]]):
+    """For each kind of node, less the fields with certain annotations."""
+
+    def __init__(self, *skipped: str) -> None:
+        self._skipped = skipped
+
+    def __missing__(self, kind: type) -> tuple[str, ...]:
+        own = (each for each in fields(kind) if each.name not in ("at", "type"))
+        self[kind] = tuple(each.name for each in own if each.type not in self._skipped)
+        return self[kind]
 
 
-def _field_names(kind: type) -> tuple[str, ...]:
-    if kind not in _FIELD_NAMES:
-        _FIELD_NAMES[kind] = tuple(f.name for f in fields(kind) if f.name not in ("at", "type"))
-    return _FIELD_NAMES[kind]
+_FIELDS = _FieldNames()
+_BRANCHES = _FieldNames("str", "str | None", "bool", "int | float | complex", "Variable", "Field")
 
 
-def children(node: tree.Node) -> Iterator[tree.Node]:
-    for name in _field_names(node.__class__):
+def children(node: tree.Node) -> list[tree.Node]:
+    found = []
+    for name in _BRANCHES[node.__class__]:
         value = getattr(node, name)
         if isinstance(value, tree.Node):
-            yield value
+            found.append(value)
         elif isinstance(value, list):
-            yield from (item for item in value if isinstance(item, tree.Node))
+            found += [item for item in value if isinstance(item, tree.Node)]
+    return found
 
 
 def walk(node: tree.Node) -> Iterator[tree.Node]:
@@ -35,13 +45,14 @@ def walk(node: tree.Node) -> Iterator[tree.Node]:
     while stack:
         node = stack.pop()
         yield node
-        stack += reversed(list(children(node)))
+        if _BRANCHES[node.__class__]:
+            stack += children(node)[::-1]
 
 
 def map_children(node: AnyNode, rewrite: Callable[[Any], tree.Node]) -> AnyNode:
     """The node with each child rewritten; the same object if none changed."""
     changes: dict[str, Any] = {}
-    for name in _field_names(node.__class__):
+    for name in _BRANCHES[node.__class__]:
         old = getattr(node, name)
         if isinstance(old, tree.Node):
             if (new := rewrite(old)) is not old:
@@ -116,7 +127,7 @@ def written_variables(node: tree.Node) -> dict[tree.Variable, tree.Node]:
     """The variables that the node assigns by name, in whole or in part, with the first place."""
     found: dict[tree.Variable, tree.Node] = {}
     for inner in walk(node):
-        if isinstance(inner, tree.Assign | tree.Update) and (root := root_variable(inner.target)):
+        if isinstance(inner, _WRITES) and (root := root_variable(inner.target)):
             found.setdefault(root, inner)
     return found
 
@@ -154,7 +165,7 @@ def constructs_in(node: tree.Node, *leaves: str) -> Iterator[tree.Construct]:
 
 
 def has_effects(expression: tree.Node) -> bool:
-    effects = tree.Assign | tree.Update | tree.Call | tree.Atomic | tree.Primitive | tree.Sequence
+    effects = _WRITES | tree.Call | tree.Atomic | tree.Primitive | tree.Sequence
     return any(isinstance(node, effects) for node in walk(expression))
 
 
@@ -162,11 +173,11 @@ def same_expression(a: tree.Node, b: tree.Node) -> bool:
     """Whether two expressions are written alike."""
     if type(a) is not type(b) or getattr(a, "type", None) != getattr(b, "type", None):
         return False
-    for name in _field_names(a.__class__):
+    for name in _FIELDS[a.__class__]:
         left, right = getattr(a, name), getattr(b, name)
         if not isinstance(left, tree.Node | list) and name != "spelling" and left != right:
             return False
-    lefts, rights = list(children(a)), list(children(b))
+    lefts, rights = children(a), children(b)
     return len(lefts) == len(rights) and all(map(same_expression, lefts, rights))
 
 

@@ -56,7 +56,7 @@ def certain(node: tree.Node) -> Iterator[tree.Node]:
     if isinstance(node, tree.Loop | tree.Switch | tree.Sequence):
         return
     is_choice = isinstance(node, tree.If | tree.Conditional | tree.Logical)
-    for child in list(children(node))[: 1 if is_choice else None]:
+    for child in children(node)[: 1 if is_choice else None]:
         yield from certain(child)
         if any(isinstance(n, tree.Continue | tree.Goto | tree.Loop) for n in walk(child)):
             return

@@ -70,7 +70,7 @@ class Liveness:
             case tree.Switch():  # any part of it may run, or none
                 used = {inner.variable for inner in walk(node) if isinstance(inner, tree.Name)}
                 return after | used | exits.on_continue
-        for child in reversed(list(children(node))):
+        for child in reversed(children(node)):
             after = self._before(child, after, exits)
         return after
 
