@@ -17,7 +17,7 @@ from omp2ptx.frontend import (
     tree,
     types,
 )
-from omp2ptx.frontend.clause_table import Form
+from omp2ptx.frontend.clause_table import TILE_PRAGMA, Form
 from omp2ptx.frontend.directives import ClauseSyntax, Directive
 from omp2ptx.frontend.lexer import Token, split_at
 from omp2ptx.frontend.scope import Checker
@@ -196,6 +196,8 @@ def _read_extras(
             raise CompileError(f"expected an operator and ':' in '{source.name}'", source.at)
         clause.keyword = directive.text_of(modifiers["<operator>"])
     if source.name in _REDUCTIONS:
+        if source.name == "reduction" and directive.leaves[0] in ("target", TILE_PRAGMA):
+            checker = replace(checker, on_host=False, bounds=[])
         clause.reducers = [
             reducers.find(checker, clause.keyword or "", item) for item in clause.items
         ]

@@ -239,9 +239,10 @@ def _enum(checker: Checker, node: Node) -> Type:
     for name, value in values.items():
         if types.INT.wrap(value) != value:
             checker.scope.names[name] = tree.Constant(type_, value)
+    declared = replace(type_, enumeration=True) if isinstance(type_, types.Integer) else type_
     if node.name:
-        checker.scope.tags[node.name] = type_
-    return type_
+        checker.scope.tags[node.name] = declared
+    return declared
 
 
 def _smallest_holding(values: list[int], width: int, prefer_signed: bool) -> types.Integer:

@@ -84,6 +84,7 @@ class Arithmetic(Type):
 @dataclass(frozen=True)
 class Integer(Arithmetic):
     signed: bool
+    enumeration: bool = field(default=False, compare=False)
 
     @property
     def bits(self) -> int:

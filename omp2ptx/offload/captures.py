@@ -10,6 +10,7 @@ from omp2ptx.frontend.operators import address_of, convert
 from omp2ptx.frontend.traversal import (
     base_pointer,
     free_variables,
+    root_variable,
     same_expression,
     walk,
 )
@@ -227,11 +228,29 @@ def _followed_members(body: tree.Stmt) -> Iterator[tuple[tree.Member, tree.Varia
 
 
 def _followed_pointers(body: tree.Stmt) -> set[tree.Variable]:
-    """The variables that the code dereferences or hands on, rather than just compares."""
+    """The variables that the code dereferences or hands on, as they are or by way of other
+    variables, rather than just compares."""
     pointers = [node.pointer for node in walk(body) if isinstance(node, tree.Deref)]
     pointers += [a for node in walk(body) if isinstance(node, tree.Call) for a in node.arguments]
-    bases = map(base_pointer, pointers)
-    return {base.variable for base in bases if isinstance(base, tree.Name)}
+    values: dict[tree.Variable | None, list[tree.Expr]] = {}
+    for node in walk(body):
+        if isinstance(node, tree.Assign):
+            values.setdefault(root_variable(node.target), []).append(node.value)
+        elif isinstance(node, tree.Declare) and node.initializer:
+            values.setdefault(node.variable, []).extend(e.value for e in node.initializer.entries)
+    followed: set[tree.Variable] = set()
+    while pointers:
+        match base := base_pointer(pointers.pop()):
+            case tree.Conditional():
+                pointers += [base.then, base.otherwise]
+            case tree.Update():
+                pointers.append(base.target)
+            case tree.AddressOf():  # an array, whose name is no pointer
+                pass
+            case _ if (holder := root_variable(base)) and holder not in followed:
+                followed.add(holder)
+                pointers += values.get(holder, ())
+    return followed
 
 
 def _copied(variable: tree.Variable) -> Capture:

@@ -49,7 +49,7 @@ def plan(planner: Planner, found: flat.FlatRegion, splits: bool) -> None:
     reduced = tallies.of_reductions(code, found)
     shared = {tally.variable for tally in reduced}
     found = replace(found, reductions=[r for r in found.reductions if r.variable not in shared])
-    league = planner.league(privates.context, found.reductions, is_flat=True)
+    league = planner.league(privates, found.reductions, is_flat=True)
     updated = (
         [] if planner.may_alias_unseen() else tallies.of_atomics(code, found, planner.data.captures)
     )
@@ -135,7 +135,7 @@ class _Drafter:
             return replace(self._draft(found, batch), is_exact=True)
         if found.is_solid_stencil and planner.shape.is_free_to_cover(found.trip_counts()):
             batch = flat.PLANES
-        footprints, arrays = Footprints(unit, nest.body), frozenset[tree.Variable]()
+        footprints, arrays = Footprints.within(unit, nest), frozenset[tree.Variable]()
         if found.is_stencil and not planner.may_alias_unseen():
             # In a loop over the grid, LLVM would hoist the factors and run out of registers.
             if batch == flat.PLANES and not unit.settings.wrapping_signed:

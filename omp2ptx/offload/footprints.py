@@ -7,8 +7,15 @@ from dataclasses import dataclass, field
 
 from omp2ptx.diagnostics import CompileError
 from omp2ptx.frontend import tree, types
-from omp2ptx.frontend.traversal import base_pointer, children, escaping_variables, walk
+from omp2ptx.frontend.traversal import (
+    base_pointer,
+    children,
+    escaping_variables,
+    free_variables,
+    walk,
+)
 from omp2ptx.frontend.unit import Unit
+from omp2ptx.offload.loops import Nest
 
 _PURE_FILES = ("math.c", "complex.c", "ctype.c")  # of the device library
 _PURE_NAMES = ("abs", "labs", "llabs")
@@ -69,6 +76,16 @@ class Footprints:
                     self._values.setdefault(variable, []).append(node.value)
                 case tree.Declare(initializer=tree.Initializer(entries=[entry])):
                     self._values.setdefault(node.variable, []).append(entry.value)
+
+    @classmethod
+    def within(cls, unit: Unit, nest: Nest) -> Footprints:
+        """For a nest's body, where a counter that is a pointer leads into what it started in."""
+        footprints = cls(unit, nest.body)
+        for loop in nest.loops:
+            if loop.variable not in free_variables(loop.lower):
+                footprints._declared.add(loop.variable)
+            footprints._values.setdefault(loop.variable, []).append(loop.lower)
+        return footprints
 
     def of(self, *nodes: tree.Node | None) -> Footprint:
         found = Footprint()

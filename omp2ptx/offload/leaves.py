@@ -41,6 +41,7 @@ class _Around:
     closest: str | None = None  # the innermost enclosing leaf
     in_teams_loop: bool = False  # in a `loop` whose iterations each have a whole team
     league_variables: frozenset[tree.Variable] = frozenset()  # shared by all teams
+    mapped: frozenset[tree.Variable] = frozenset()  # by the region's clauses
 
 
 def expand(node: tree.Stmt, analysis: Analysis) -> tree.Stmt:
@@ -82,7 +83,8 @@ def _expand(node: tree.Node, around: _Around) -> tree.Node:
         _check_first_and_last(node)
     names, whole_teams = _leaf_names(node, around)
     shares: dict[str, list[tree.Clause]] = {name: [] for name in names}
-    for clause in [*node.clauses, *_implied_clauses(node, names)]:
+    around = replace(around, mapped=around.mapped.union(node.variables("map")))
+    for clause in [*node.clauses, *_implied_clauses(node, names, around)]:
         _distribute(node, clause, shares)
 
     inner = replace(around, closest=names[-1], in_teams_loop=whole_teams)
@@ -139,18 +141,19 @@ def _leaf_names(node: tree.Construct, around: _Around) -> tuple[list[str], bool]
     ], False
 
 
-def _implied_clauses(node: tree.Construct, names: list[str]) -> list[tree.Clause]:
+def _implied_clauses(node: tree.Construct, names: list[str], around: _Around) -> list[tree.Clause]:
     implied = []
     listed = set(node.variables(*PRIVATIZING, "shared"))
     if names[-1] in LOOP_LEAVES:
         nest = loops.nest(node.body, loops.collapse_depth(node), node)
         outside = free_variables(node.body) if node.body else {}
         counters = [v for v in nest.variables if v in outside and v not in listed]
-        keeps_value = node.leaves[-1] in ("simd", "loop") and "distribute" not in names
-
-        implied.append(
-            items.clause_of("lastprivate" if keeps_value else "private", counters, {"implied"})
-        )
+        # Only a map can carry a last value out of the teams, and keeping one costs speed.
+        kept = [v for v in counters if "distribute" not in names or v in around.mapped]
+        kept *= node.leaves[-1] in ("simd", "loop")
+        others = [v for v in counters if v not in kept]
+        implied.append(items.clause_of("lastprivate", kept, {"implied"}))
+        implied.append(items.clause_of("private", others, {"implied"}))
         listed.update(counters)
     if node.leaves[-1] == "loop":
         implied.append(tree.Clause("order", keyword="concurrent", modifiers=frozenset({FROM_LOOP})))

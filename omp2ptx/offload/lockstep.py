@@ -283,5 +283,11 @@ def _undone_unless(
 
 
 def _mentions(nodes: list[tree.Stmt]) -> Counter[tree.Variable]:
-    named = (inner for node in nodes for inner in walk(node))
-    return Counter(node.variable for node in named if isinstance(node, tree.Name | tree.Declare))
+    """The length of a variable-length array is mentioned by the types that have it."""
+    found: Counter[tree.Variable] = Counter()
+    for inner in walk(tree.Block(nodes)):
+        if isinstance(inner, tree.Name | tree.Declare):
+            found[inner.variable] += 1
+        if isinstance(inner, tree.Expr):
+            found.update(types.bounds_of(inner.type))
+    return found

@@ -13,7 +13,7 @@ from omp2ptx.frontend.traversal import (
     free_variables,
     same_expression,
 )
-from omp2ptx.offload import captures, items, leaves, lockstep, reductions, rows
+from omp2ptx.offload import captures, items, leaves, lockstep, reductions, rows, section_bounds
 from omp2ptx.offload.context import Context
 from omp2ptx.offload.device_code import DeviceCode
 from omp2ptx.offload.effects import Effect
@@ -85,9 +85,14 @@ class Planner:
         return Privates(context, replace(self.target, clauses=clauses))
 
     def league(
-        self, context: Context, listed: list[reductions.Reduction], is_flat: bool
+        self, privates: Privates, listed: list[reductions.Reduction], is_flat: bool
     ) -> reductions.League:
-        league = reductions.League(context, listed, self.region.host_values, is_flat)
+        if unknown := section_bounds.beyond_host(self.target, listed):
+            raise section_bounds.refuse(unknown)
+        used = [section_bounds.with_host_lengths(each, self.region.host_values) for each in listed]
+        for pair in zip(listed, used, strict=True):
+            privates.before += section_bounds.checks(privates.context, self.target, *pair)
+        league = reductions.League(privates.context, used, is_flat)
         for variable in (declaration.variable for declaration in self.region.host_values):
             self.data.captures[variable] = Capture(variable, Passing.VALUE, False, written=False)
         self.region.host_values += self.data.probes.values()

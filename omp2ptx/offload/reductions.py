@@ -234,11 +234,10 @@ class League:
         self,
         context: Context,
         reductions: list[Reduction],
-        host_values: list[tree.Declare],
         flat: bool,
     ) -> None:
         self.context = context
-        self.reductions = [_with_host_bounds(reduction, host_values) for reduction in reductions]
+        self.reductions = reductions
         self.scratch = tree.Variable("scratch", types.BYTE_POINTER)
         self.large = [reduction for reduction in self.reductions if not reduction.is_small]
         self.per_team = _total_bytes(self.reductions) if reductions else None
@@ -351,16 +350,3 @@ def _total_bytes(reductions: list[Reduction]) -> tree.Expr:
         padded = binary("+", items.byte_count(reduction.item), _SCRATCH_ALIGNMENT)  # never empty
         total = binary("+", total, binary("&", padded, -_SCRATCH_ALIGNMENT))
     return total
-
-
-def _with_host_bounds(reduction: Reduction, host_values: list[tree.Declare]) -> Reduction:
-    """The host sizes the scratch memory, so the kernel must use the very lengths that it did."""
-    sections = []
-    for section in reduction.item.sections:
-        length = section.length
-        if length and constants.evaluate(length) is None:
-            variable = tree.Variable(f"__omp2ptx_length{len(host_values)}", types.LONG)
-            host_values.append(operators.declare(variable, length))
-            length = operators.lvalue(variable)
-        sections.append(replace(section, length=length))
-    return replace(reduction, item=replace(reduction.item, sections=sections))

@@ -21,7 +21,7 @@ from omp2ptx.frontend.traversal import (
     has_effects,
     walk,
 )
-from omp2ptx.offload import flat, rows
+from omp2ptx.offload import flat, rows, section_bounds
 from omp2ptx.offload.captures import DataPlan
 from omp2ptx.offload.context import substituted
 from omp2ptx.offload.device_code import DeviceCode
@@ -53,6 +53,9 @@ def split(code: DeviceCode, target: tree.Construct) -> list[tree.Construct]:
     found = [flat.recognize(part, code.analysis) for part in parts]
     regions = [region for region in found if not isinstance(region, str)]
     if len(regions) < len(parts) or any(region.summary.effects & TELLING for region in regions):
+        return []
+    listed = (reduction for region in regions for reduction in region.reductions)
+    if section_bounds.beyond_host(target, listed, changed_variables(target.body)):
         return []
 
     # Each kernel starts with fresh copies of these, so no value may pass through one.

@@ -85,7 +85,7 @@ class _Splitter:
         self, code: DeviceCode, flat: FlatRegion, values: Set[tree.Variable], is_unaliased: bool
     ) -> None:
         self.code, self.flat, self.is_unaliased = code, flat, is_unaliased
-        self.footprints = Footprints(code.unit, flat.nest.body)
+        self.footprints = Footprints.within(code.unit, flat.nest)
         private = (variable for leaf in flat.leaves for variable in leaf.variables("private"))
         reduced = (reduction.variable for reduction in flat.reductions if reduction.is_whole)
         self.temporaries = {*values, *private, *declared_in(flat.nest.body)}
@@ -110,7 +110,7 @@ class _Splitter:
             if stride is None or 0 < abs(stride) < (target.type.size or 0) or _is_bitfield(target):
                 raise _UnsuitedError(f"the iterations of '{counter.name}' may depend on each other")
             if stride == 0:
-                found = self._accumulation(target, body)
+                found = self._accumulation(target, counter, body)
                 part = operators.lvalue(temporary(before, "part", found.neutral, target.type))
                 body = substituted(body, target, part)
                 clauses.append(_reduction(part, found))
@@ -176,9 +176,11 @@ class _Splitter:
         if clash or others.reads & stored:
             raise _UnsuitedError(f"the iterations of '{name}' may depend on each other")
 
-    def _accumulation(self, target: tree.Expr, body: tree.Stmt) -> Accumulation:
+    def _accumulation(
+        self, target: tree.Expr, counter: tree.Variable, body: tree.Stmt
+    ) -> Accumulation:
         found = accumulation(body, target)
-        if not found or not set(declared_in(body)).isdisjoint(free_variables(target)):
+        if not found or not {counter, *declared_in(body)}.isdisjoint(free_variables(target)):
             raise _UnsuitedError("an inner loop carries a value that it does not just accumulate")
         is_ordered = isinstance(target.type, types.Floating) and not found.function
         if is_ordered and not self.code.unit.settings.fast_math:

@@ -165,7 +165,7 @@ def lower(
 def with_vector_loops(code: DeviceCode, nest: loops.Nest, own: Set[tree.Variable]) -> loops.Nest:
     """For inner loops along which each thread reads rows of its own. A warp's load then touches a
     line for each thread, so there had better be few loads. The iterations keep their order."""
-    footprints = Footprints(code.unit, nest.body)
+    footprints = Footprints.within(code.unit, nest)
     across = Strides(nest.loops[-1].variable, nest.body, footprints)
     own = {*own, *declared_in(nest.body)}
 

@@ -97,7 +97,7 @@ def of_atomics(
                 steps[node] = step
     if not steps or flat.summary.effects & TELLING:
         return []
-    footprints = Footprints(code.unit, body)
+    footprints = Footprints.within(code.unit, flat.nest)
     # A thread that waits for a flag might wait for an update that is being held back.
     if footprints.of(_without(body, steps)).places & {ANYWHERE, OUTSIDE}:
         return []
@@ -206,7 +206,8 @@ def stream_of(
         return None
     if any(isinstance(node, tree.Loop) for node in walk(rest)):
         return None
-    return streams.find(replace(flat.nest, body=rest), Footprints(code.unit, rest), own)
+    nest = replace(flat.nest, body=rest)
+    return streams.find(nest, Footprints.within(code.unit, nest), own)
 
 
 class Lowered:

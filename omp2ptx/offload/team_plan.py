@@ -25,7 +25,7 @@ def plan(planner: Planner, why_not_flat: str) -> None:
     if has_warp is False and not isinstance(found, str):
         found = "its clauses may leave it less than a warp of threads"
     listed = reductions.listed(planner.teams) if planner.teams else []
-    league = planner.league(privates.context, listed, is_flat=False)
+    league = planner.league(privates, listed, is_flat=False)
     unseen = bool(effects & (Effect.CALLEE_FORKS | Effect.SIZES_TEAM))
     threads = planner.shape.team_threads(parallels, are_all=not unseen)
 

@@ -9,8 +9,8 @@ from omp2ptx.diagnostics import CompileError
 from omp2ptx.frontend import constants, operators, tree, types
 from omp2ptx.frontend.operators import Operand, binary, conditional, convert, temporary
 from omp2ptx.frontend.traversal import only_statement
-from omp2ptx.offload import loops
-from omp2ptx.offload.context import Chunk, Context, store, with_context
+from omp2ptx.offload import loops, reductions
+from omp2ptx.offload.context import Chunk, Context, bound, store, with_context
 from omp2ptx.offload.leaves import inner_leaf, is_from_loop
 from omp2ptx.offload.privatization import Privates
 
@@ -116,7 +116,8 @@ def in_order(context: Context, node: tree.Construct) -> tree.Stmt:
         space = Space(nest_of(node), before)
         shared = _share(privates, space, lambda run: run(0, space.total))
         return tree.Block([*before, shared, privates.combine_alone()])
-    body = privates.context.lower(_scan_in_order(node.body) if is_scan else node.body)
+    whole = _scan_in_order(node.body, reductions.listed(node)) if is_scan else node.body
+    body = privates.context.lower(whole)
     return tree.Block(
         [*privates.before, privates.around(body), *privates.copy_out(), privates.combine_alone()]
     )
@@ -254,15 +255,14 @@ def _deal_in_turn(
     return tree.Block([*before, loops.counted(start, first, end, body, size)])
 
 
-def _scan_in_order(node: tree.Node) -> tree.Stmt:
-    """Run in order on the original variable, a scan's two phases need nothing between them."""
-    assert isinstance(node, tree.Stmt)
+def _scan_in_order(node: tree.Stmt, scanned: list[reductions.Reduction]) -> tree.Stmt:
+    """The input phase runs on fresh copies, which are then folded into the originals."""
     inner = only_statement(node)
     if isinstance(inner, tree.Loop):
-        return replace(inner, body=_scan_in_order(inner.body))
+        return replace(inner, body=_scan_in_order(inner.body, scanned))
     items = inner.items if isinstance(inner, tree.Block) else []
     marks = [
-        i
+        (i, item)
         for i, item in enumerate(items)
         if isinstance(item, tree.Construct) and item.leaves == ("scan",)
     ]
@@ -270,4 +270,12 @@ def _scan_in_order(node: tree.Node) -> tree.Stmt:
         raise CompileError(
             "a loop with an 'inscan' reduction needs one 'scan' directive in its body", node.at
         )
-    return tree.Block(items[: marks[0]] + items[marks[0] + 1 :])
+    place, mark = marks[0]
+    phases: list[tree.Stmt] = [tree.Block(items[:place]), tree.Block(items[place + 1 :])]
+    steps, feeding = list[tree.Stmt](), int(bool(mark.clause("exclusive")))
+    copies = {reduction: reduction.new_copy(steps) for reduction in scanned}
+    steps += [reduction.initialize(copy) for reduction, copy in copies.items()]
+    stand_ins = {each.variable: each.stand_in(copy, steps) for each, copy in copies.items()}
+    folds = [reduction.combine(reduction.original(), copy) for reduction, copy in copies.items()]
+    phases[feeding] = tree.Block([*steps, bound(stand_ins, phases[feeding]), *folds])
+    return tree.Block(phases)

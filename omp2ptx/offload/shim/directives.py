@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 from omp2ptx.diagnostics import CompileError
@@ -13,8 +14,9 @@ from omp2ptx.frontend.directives import LOOP_TRANSFORMATIONS, UNROLL_PRAGMA, App
 from omp2ptx.frontend.host import HostDirective
 from omp2ptx.frontend.lexer import split_at
 from omp2ptx.frontend.printer import Printer, quote
+from omp2ptx.frontend.traversal import constructs_in
 from omp2ptx.offload import advice, transformations
-from omp2ptx.offload.shim import constructs, dependences, fallback, loop_headers, nests, splice
+from omp2ptx.offload.shim import constructs, dependences, fallback, nests, splice
 from omp2ptx.offload.shim.constructs import ConstructWriter
 
 # These change nothing about what the host computes, or have acted already.
@@ -45,17 +47,29 @@ def write(out: splice.Splicer, node: HostDirective) -> str:
 
 
 def _passed_on(out: splice.Splicer, node: HostDirective, directive: Directive) -> str:
-    is_called = out.code.may_run(node.function)
-    if (out.region or is_called) and nests.is_needless(directive):
+    root = out.region or _device_body(out, node.function)
+    typed = next((each for each in constructs_in(root) if each.at == directive.at), None)
+    if nests.is_needless(root, typed):
         return ";"
-    if out.region:
-        text = fallback.inner_pragma(directive, out.region, node.around[-1])
-        text = out.pragma(node, text) + out.body(node)
-        if fallback.needs_a_team(directive, node.around[-1]):
-            return f"{out.pragma(node, 'parallel num_threads(1)')}{{{text}}}"
-        return text
-    text = fallback.function_pragma(directive) if is_called else directive.text
-    return _with_wait(node, directive, out.pragma(node, text) + out.body(node))
+    sharing = nests.plan(out.code.unit, root, typed, node.statement.end)
+    body = out.editing([splice.Edit(*each) for each in sharing.edits]).body(node)
+    if not out.region:
+        text = out.pragma(node, fallback.function_pragma(directive, sharing)) + body
+        return _with_wait(node, directive, text)
+    closest = node.around[-1]
+    text = out.pragma(node, fallback.inner_pragma(directive, typed, out.region, closest, sharing))
+    if fallback.needs_a_team(directive, closest):
+        return f"{out.pragma(node, 'parallel num_threads(1)')}{{{text}{body}}}"
+    return text + body
+
+
+def _device_body(out: splice.Splicer, name: str) -> tree.Stmt:
+    """Of a function that regions may call. The host compiler has the others to itself."""
+    function = out.code.unit.find(name) if out.code.may_run(name) else None
+    with suppress(CompileError):  # reported if the device does need it
+        if isinstance(function, tree.Function) and function.definition:
+            return function.definition().body
+    return tree.Block([])
 
 
 def _with_wait(node: HostDirective, directive: Directive, text: str) -> str:
@@ -89,10 +103,10 @@ def _region(out: splice.Splicer, node: HostDirective, directive: Directive) -> s
     assert node.construct
     region, statement = out.regions[node], node.statement
     is_target = directive.leaves[0] == "target"
-    pragmas = fallback.region_pragmas(directive, node.construct, region, out.names)
+    sharing = nests.plan(out.code.unit, node.construct, node.construct, statement.end)
+    pragmas = fallback.region_pragmas(directive, node.construct, region, out.names, sharing)
     calls = fallback.hidden_calls(out.code.unit, statement.body_start, statement.end)
-    headers = loop_headers.edits(out.code.unit, node.construct, statement.end) if is_target else ()
-    edits = [splice.Edit(*each) for each in (*calls, *headers)]
+    edits = [splice.Edit(*each) for each in (*calls, *sharing.edits)]
     inside = replace(out.editing(edits), region=node.construct)
     on_host = "".join(out.pragma(node, text) for text in pragmas if is_target) + inside.body(node)
     for variable in () if is_target else node.construct.variables("private"):

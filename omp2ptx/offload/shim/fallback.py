@@ -7,11 +7,10 @@ from collections.abc import Collection, Iterator
 
 from omp2ptx.frontend import tree, types
 from omp2ptx.frontend.directives import ClauseSyntax, Directive
-from omp2ptx.frontend.traversal import constructs_in, free_variables
+from omp2ptx.frontend.traversal import constructs_in
 from omp2ptx.frontend.unit import Unit
-from omp2ptx.offload import leaves, loops
 from omp2ptx.offload.model import Passing, Region
-from omp2ptx.offload.shim import nests
+from omp2ptx.offload.shim.nests import Sharing
 
 # These only say which memory to prefer, or what a host's threads can do anyway.
 _HINTS = frozenset(("allocate", "safesync"))
@@ -29,10 +28,11 @@ def region_pragmas(
     construct: tree.Construct,
     region: Region,
     replaced: Collection[tree.Variable],
+    sharing: Sharing,
 ) -> list[str]:
     """The region stays a `target` construct that never offloads, which gives it an initial thread
     of its own, and lets `teams` stand inside whatever the host is running."""
-    inner = directive.leaves[1:]
+    inner = _kept(directive.leaves[1:], sharing)
     lists: dict[str, list[str]] = {"firstprivate(": [], "map(tofrom: ": [], "map(alloc: ": []}
     for capture in region.captures:
         variable, name = capture.variable, capture.variable.name
@@ -49,39 +49,42 @@ def region_pragmas(
     target = ["target if(0) defaultmap(tofrom: scalar)"]
     target += [f"{head}{', '.join(names)})" for head, names in lists.items() if names]
     name, dropped = _without_loop(inner, construct.keyword("bind"), "target")
-    rest = [name, *_clauses(directive, dropped | _OF_TARGET)]
+    rest = [name, *_clauses(directive, dropped | _OF_TARGET | sharing.dropped)]
     limits = (clause.text for clause in directive.clauses if clause.name == "thread_limit")
     (rest if "teams" in inner else target).extend(limits)
-    rest.append(nests.ending(directive, construct))
+    rest.append(sharing.ending)
     return [" ".join(target), " ".join(rest)] if inner else [" ".join(target)]
 
 
-def inner_pragma(directive: Directive, region: tree.Construct, closest: str) -> str:
+def inner_pragma(
+    directive: Directive,
+    typed: tree.Construct | None,
+    region: tree.Construct,
+    closest: str,
+    sharing: Sharing,
+) -> str:
     """A directive inside a region; `closest` is the leaf directly around it."""
-    typed = next((node for node in constructs_in(region) if node.at == directive.at), None)
     argument = f"({directive.text_of(directive.argument)})" if directive.argument else ""
-    name, dropped = _without_loop(
-        directive.leaves, typed.keyword("bind") if typed else None, closest
-    )
-    words = [name + argument, *_clauses(directive, dropped)]
-    if typed and typed.body and name == _ON_ONE_THREAD:  # `loop` leaves its counters' last values
-        nest = loops.nest(typed.body, loops.collapse_depth(typed), typed)
-        outer = free_variables(typed.body).keys() - typed.variables(*leaves.PRIVATIZING)
-        last = (f"lastprivate({counter.name})" for counter in nest.variables if counter in outer)
-        return " ".join([*words, *last])
+    bind = typed.keyword("bind") if typed else None
+    name, dropped = _without_loop(_kept(directive.leaves, sharing), bind, closest)
+    words = [name + argument, *_clauses(directive, dropped | sharing.dropped)]
     is_bare = directive.leaves == ("parallel",) and typed and not typed.clause("num_threads")
     is_limited = any(node.clause("thread_limit") for node in constructs_in(region))
     if is_bare and is_limited and closest in ("target", "teams"):  # it may count on that many
         words.append("num_threads(__omp2ptx_thread_limit())")
-    return " ".join([*words, nests.ending(directive, typed)])
+    return " ".join([*words, sharing.ending])
 
 
-def function_pragma(directive: Directive) -> str:
+def function_pragma(directive: Directive, sharing: Sharing) -> str:
     """A directive in a function that regions call."""
-    if not any(token.value in nests.CLAUSES for token in directive.rest):
+    if not sharing.dropped:
         return directive.text
-    kept = (clause.text for clause in directive.clauses if clause.name not in nests.CLAUSES)
-    return " ".join([directive.name, *kept, nests.ending(directive, None)])
+    kept = (clause.text for clause in directive.clauses if clause.name not in sharing.dropped)
+    return " ".join([*_kept(directive.leaves, sharing), *kept, sharing.ending])
+
+
+def _kept(names: tuple[str, ...], sharing: Sharing) -> tuple[str, ...]:
+    return names[:-1] if "simd" in sharing.dropped else names
 
 
 def needs_a_team(directive: Directive, closest: str) -> bool:
@@ -128,8 +131,13 @@ def _clauses(directive: Directive, dropped: frozenset[str]) -> Iterator[str]:
             takes_it = directive.leaves not in (("target", "simd"), ("target", "loop"))
             listed = ", ".join(map(directive.text_of, clause.arguments))
             yield f"firstprivate({listed})" * (takes_it and "target" not in clause.modifiers)
-        elif clause.name not in dropped | nests.CLAUSES:
+        elif clause.name not in dropped and not _is_default_none(clause):
             yield clause.text
+
+
+def _is_default_none(clause: ClauseSyntax) -> bool:
+    """That has been checked, and the host's spelling may use more variables."""
+    return clause.name == "default" and clause.arguments[0][0].value == "none"
 
 
 def _if(directive: Directive, clause: ClauseSyntax) -> str:

@@ -1,68 +1,165 @@
-"""Which loops of a nest the host's threads share, in a region that runs on the host.
+"""How the host's threads share a loop nest, in code that a device would have run.
 
-gcc counts a collapsed nest's iterations in the type of its widest counter, where they may not fit,
-and it deadlocks under `ordered(n)` if a counter is unsigned. One more loop, which runs once and
-counts in a `long`, cures both:
+gcc counts a collapsed nest's iterations in the type of its widest counter, where they may not fit.
+So one more loop joins the nest, which runs once and counts in a `long`:
 
     #pragma omp for collapse(2)         #pragma omp for collapse(3)
-    for (short i = 0; ...)              for (whole = 0; whole < 1; whole++)
-        for (short j = 0; ...)              for (short i = 0; ...) ...
+    for (int i = 0; ...)                for (whole = 0; whole < 1; whole++)
+        for (int j = 0; ...)                for (int i = 0; ...) ...
 
-In place of `ordered(n)` it is the only shared loop, so the nest runs in order, as on a device.
+Where the host compiler cannot be trusted with a nest at all, that is the only shared loop, and the
+nest runs in order as it does on a device. Awkward counters are left to `loop_headers`.
 """
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
+
 from omp2ptx.frontend import constants, tree, types
-from omp2ptx.frontend.directives import Applies, Directive
-from omp2ptx.frontend.traversal import free_variables
-from omp2ptx.offload import leaves, loops
+from omp2ptx.frontend.traversal import constructs_in, free_variables, walk
+from omp2ptx.frontend.unit import Unit
+from omp2ptx.offload import leaves, loops, transformations
+from omp2ptx.offload.shim import loop_headers
 
-CLAUSES = frozenset(("collapse", "ordered"))
-_ONCE = " private({0})\nfor ({0} = 0; {0} < 1; {0}++)".format("__omp2ptx_whole")  # of support.h
-
-
-def ending(directive: Directive, typed: tree.Construct | None) -> str:
-    """What ends a directive's text, in place of its `CLAUSES`."""
-    given = {clause.name: clause for clause in directive.clauses if clause.name in CLAUSES}
-    ordered, collapse = given.get("ordered"), given.get("collapse")
-    if ordered and ordered.arguments:
-        return (_private_counters(typed, 0) if typed else "") + _ONCE
-    kept = "ordered " * bool(ordered)
-    if not collapse:
-        return kept
-    if not typed or typed.variables("lastprivate"):
-        return f"{kept}collapse(({directive.text_of(collapse.arguments[0])}) + 1){_ONCE}"
-    depth = _shared_depth(typed)
-    widened = f" collapse({depth + 1}){_ONCE}" * (depth > 1)
-    return kept + _private_counters(typed, depth) + widened
+_OF_SIMD = ("safelen", "simdlen", "aligned", "nontemporal")
 
 
-def is_needless(directive: Directive) -> bool:
-    """Whether it waits for other iterations, in a nest that now runs in order."""
-    return directive.name == "ordered" and directive.applies_to is Applies.NOTHING
+@dataclass
+class Sharing:
+    """How a directive and its loops change."""
+
+    dropped: set[str] = field(default_factory=set)  # clauses, and perhaps the leaf `simd`
+    ending: str = ""  # more clauses, and on the next line more loops
+    edits: list[loop_headers.Edit] = field(default_factory=list)
 
 
-def nest_of(construct: tree.Construct) -> loops.Nest:
-    assert construct.body
-    ordered = construct.value("ordered")
+def plan(unit: Unit, root: tree.Stmt, node: tree.Construct | None, end: int) -> Sharing:
+    """For a construct in a region or a function, whose statement ends at `end`."""
+    if not (node and node.leaves[-1] in (*leaves.LOOP_LEAVES, "loop")):
+        return Sharing()
+    nest, whole = _nest_of(node), loop_headers.counter(node.at.offset if node.at else 0)
+    dropped, added, edits = {"collapse"}, list[str](), list[loop_headers.Edit]()
+    own, once = [whole], f"for ({whole} = 0; {whole} < 1; {whole}++)"
+    if _misplaces_sections(node):
+        dropped |= {"simd", *_OF_SIMD} if _has_other_loop_leaf(node) else {"reduction"}
+    if _runs_in_order(node, nest):
+        dropped |= {"ordered"} if node.value("ordered") else set()
+        dropped |= {"reduction"} if _is_scan(node) else set()
+        depth, added, unshared = 1, [once], nest.variables
+    elif headers := _headers(unit, node, nest, end):
+        own += [header.trip for header in headers]
+        added = [*(header.trip_loop() for header in headers), f"for ({whole} = 0; !{whole};)"]
+        edits = [header.first_time(whole, level) for level, header in enumerate(headers)]
+        depth, unshared = len(headers), nest.variables
+    else:
+        added = [once] * (len(nest.loops) > 1)
+        depth, unshared = len(nest.loops) + len(added), nest.variables[len(nest.loops) :]
+    if node.leaves[-1] == "loop" or "simd" in dropped:  # the host's spelling keeps no last values
+        unshared = nest.variables
+    clauses = [f"collapse({depth})"] * (depth > 1) + _for_counters(root, node, unshared)
+    clauses += [f"private({', '.join(own)})"] * bool(added)
+    return Sharing(dropped, " ".join(clauses) + "".join(f"\n{loop}" for loop in added), edits)
+
+
+def is_needless(root: tree.Stmt, node: tree.Construct | None) -> bool:
+    """Whether it orders the iterations of a nest that now runs in order."""
+    if not (node and node.leaves in (("ordered",), ("scan",)) and node.body is None):
+        return False
+    around = [each for each in _around(root, node) if _is_scan(each) or each.value("ordered")]
+    return bool(around) and _runs_in_order(around[-1], _nest_of(around[-1]))
+
+
+def _nest_of(node: tree.Construct) -> loops.Nest:
+    assert node.body
+    ordered = node.value("ordered")
     count = constants.integer(ordered, "the argument of 'ordered'") if ordered else 1
-    depth = max(count, loops.collapse_depth(construct))
-    return loops.nest(leaves.transformed(construct.body), depth, construct)
+    return loops.nest(leaves.transformed(node.body), max(count, loops.collapse_depth(node)), node)
 
 
-def _shared_depth(construct: tree.Construct) -> int:
-    """Only the loops that are perfectly nested and rectangular, as on the device. gcc can crash
-    where a collapsed loop counts with a pointer, so then only the first."""
-    shared = nest_of(construct).loops
-    has_pointer = any(isinstance(loop.variable.type, types.Pointer) for loop in shared)
-    avoids_crash = has_pointer and not (construct.clause("ordered") or construct.clause("linear"))
-    return 1 if avoids_crash else len(shared)
+def _around(root: tree.Stmt, node: tree.Construct) -> list[tree.Construct]:
+    """Outermost first."""
+    return [each for each in constructs_in(root) if each is not node and node in walk(each)]
 
 
-def _private_counters(construct: tree.Construct, depth: int) -> str:
-    """For the loops below that depth, which the host compiler takes for part of the body."""
-    assert construct.body
-    outside = free_variables(construct.body).keys() - set(construct.variables(*leaves.PRIVATIZING))
-    counters = nest_of(construct).variables[depth:]
-    return "".join(f" private({counter.name})" for counter in counters if counter in outside)
+def _reduced(node: tree.Construct) -> list[tree.Item]:
+    return [item for clause in node.clauses if clause.name == "reduction" for item in clause.items]
+
+
+def _is_scan(node: tree.Construct) -> bool:
+    return any("inscan" in clause.modifiers for clause in node.clauses)
+
+
+def _has_other_loop_leaf(node: tree.Construct) -> bool:
+    return any(leaf in leaves.LOOP_LEAVES for leaf in node.leaves[:-1])
+
+
+def _misplaces_sections(node: tree.Construct) -> bool:
+    """Under `simd`, gcc takes every reduced section to start at 0."""
+    starts = (section.lower for item in _reduced(node) for section in item.sections)
+    return node.leaves[-1] == "simd" and any(constants.evaluate(each) != 0 for each in starts)
+
+
+def _runs_in_order(node: tree.Construct, nest: loops.Nest) -> bool:
+    """gcc deadlocks under `ordered(n)` with an unsigned counter, and cannot scan an array."""
+    if _is_scan(node):
+        has_array = any(
+            item.sections or isinstance(item.base.type, types.Array) for item in _reduced(node)
+        )
+        if has_array or any(map(loop_headers.is_awkward, nest.loops)):
+            return True
+    if _misplaces_sections(node) and not _has_other_loop_leaf(node):
+        return True
+    needs_last = node.variables("lastprivate", "linear") and not nest.is_whole
+    return bool(node.value("ordered") or needs_last)
+
+
+def _headers(
+    unit: Unit, node: tree.Construct, nest: loops.Nest, end: int
+) -> list[loop_headers.Header]:
+    """Of all the shared loops, if any is awkward and each can be started again in the body."""
+    if not any(map(loop_headers.is_awkward, nest.loops)):
+        return []
+    transformed = (each for each in constructs_in(node, *transformations.NAMES))
+    places = {each.at for inner in transformed for each in walk(inner)}
+    fresh = {*node.variables(*leaves.PRIVATIZING), *nest.variables}
+    fresh -= set(node.variables("firstprivate"))
+    for loop in nest.loops:
+        used = {*free_variables(loop.lower), *free_variables(loop.step)}
+        if loop.source.at is None or loop.source.at in places or used & fresh:
+            return []
+    headers = [loop_headers.read(unit, loop, end) for loop in nest.loops]
+    return [header for header in headers if header] * all(headers)
+
+
+def _for_counters(
+    root: tree.Stmt, node: tree.Construct, counters: list[tree.Variable]
+) -> list[str]:
+    """Clauses for counters that the host compiler does not take for a shared loop's own."""
+    if not counters:
+        return []
+    assert node.body
+    outside = free_variables(node.body).keys() - set(node.variables(*leaves.PRIVATIZING))
+    return [
+        f"{'last' * _keeps_last(root, node, counter)}private({counter.name})"
+        for counter in counters
+        if counter in outside
+    ]
+
+
+def _keeps_last(root: tree.Stmt, node: tree.Construct, counter: tree.Variable) -> bool:
+    """As in `leaves`, and only if the threads that share the loop also share the variable."""
+    if node.leaves[-1] not in ("simd", "loop"):
+        return False
+    around = _around(root, node)
+    closest = [leaf for each in (*around, node) for leaf in each.leaves if leaf != "loop"][-1:]
+    binding = node.keyword("bind") or "".join(closest) if node.leaves[-1] == "loop" else None
+    if "distribute" in node.leaves or binding == "teams":
+        if not any(counter in each.variables("map") for each in (*around, node)):
+            return False
+    elif "parallel" in node.leaves or not ("for" in node.leaves or binding == "parallel"):
+        return True
+    teams = [each for each in around if {"teams", "parallel"}.intersection(each.leaves)]
+    return bool(teams or "target" in node.leaves) and all(
+        counter in free_variables(each) and counter not in each.variables(*leaves.PRIVATIZING)
+        for each in teams
+    )

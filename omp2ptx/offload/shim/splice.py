@@ -43,7 +43,9 @@ class Splicer:
         edits = [Edit(*edit) for edit in file_scope.edits(self.code.unit, found, self.warnings)]
         body = self.editing(edits).range(start, len(text), found)
         registration = file_scope.registration(self.code)
-        parts = (text[:start], _OWN_TEXT, _prelude(), self.marker(start), body)
+        counters = dict.fromkeys(re.findall(r"\b__omp2ptx_counter\d+\b", body))
+        own = _prelude() + "".join(f"static long {name};\n" for name in counters)
+        parts = (text[:start], _OWN_TEXT, own, self.marker(start), body)
         return "".join([*parts, _OWN_TEXT, registration])
 
     def editing(self, edits: list[Edit]) -> Splicer:

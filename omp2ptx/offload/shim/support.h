@@ -13,6 +13,3 @@ extern void __omp2ptx_set_default_device(int) __asm__("omp_set_default_device");
 
 /* With a size of 0 it returns its pointer, and the host compiler does not know that. */
 extern void *__omp2ptx_same(const volatile void *, int, __typeof__(sizeof 0)) __asm__("memset");
-
-/* The counter of the loop that nests.py adds, which C89 cannot declare in place. */
-static long __omp2ptx_whole __attribute__((unused));

@@ -6,6 +6,63 @@
 
 static int global[100];
 
+#define OMP(...) _Pragma(#__VA_ARGS__)
+#define COMPARE(directive, ...)                                   \
+    do {                                                          \
+        long got = 0, want = 0;                                   \
+        __VA_ARGS__ want += 1 + 1000 * (long)i;                   \
+        OMP(omp target directive reduction(+: got))               \
+        __VA_ARGS__ got += 1 + 1000 * (long)i;                    \
+        EXPECT(got, want);                                        \
+    } while (0)
+
+static void counters(unsigned n, int negative)
+{
+    enum axis { X, Y, Z, AXES };
+    size_t stride = n / 100;
+    COMPARE(teams distribute parallel for schedule(dynamic), for (unsigned i = n; i > 0; i--));
+    COMPARE(parallel for schedule(guided), for (size_t i = n; i >= stride; i -= stride));
+    COMPARE(teams loop, for (size_t i = n - 1; i != (size_t)-1; i--));
+    COMPARE(teams loop, for (unsigned short i = 0; i < 65000; i += 1000));
+    COMPARE(simd, for (signed char i = -100; i < 100; i++));
+    COMPARE(parallel for schedule(static, 16), for (short i = 32000; i < 32767; i++));
+    COMPARE(teams loop, for (unsigned char i = 0; i < negative; i++));
+    COMPARE(teams loop collapse(2), for (int j = 0; j < 5; j++) for (enum axis i = X; i < AXES; i++));
+    COMPARE(teams loop collapse(2), for (int j = 0; j < 5; j++) for (uint8_t i = n; i != 4; i++));
+}
+
+static void last_values(uint8_t first, int width)
+{
+    int i = -1, j = -1, k = -1, cells[10][width], (*row)[width], count = 0, sums[256];
+    uint8_t c;
+#pragma omp target parallel loop map(i)
+    for (i = 0; i < 7; i++)
+        cells[i][0] = 0;
+#pragma omp target simd collapse(2) map(j)
+    for (int r = 0; r < 10; r++)
+        for (j = 0; j <= r; j++)
+            cells[r][j] = 0;
+#pragma omp target teams distribute parallel for simd map(k)
+    for (k = 0; k < 9; k++)
+        cells[k][0] = 0;
+    EXPECT(i * 10000 + j * 100 + k, 71009);
+#pragma omp target teams distribute parallel for
+    for (row = cells; row < cells + 10; row++)
+        (*row)[1] = 5;
+    EXPECT(cells[9][1], 5);
+#pragma omp target parallel for lastprivate(c) reduction(+: count)
+    for (c = first; c != 4; c++)
+        count++;
+    EXPECT(count * 10 + c, 94);
+#pragma omp target parallel for reduction(inscan, +: count)
+    for (c = first; c != 4; c++) {
+        count++;
+#pragma omp scan inclusive(count)
+        sums[c] = count;
+    }
+    EXPECT(sums[3], 18);
+}
+
 int main(int argc, char **argv)
 {
     int n = 50 + argc, local[100] = {0}, *q, sum = 0, count = 0;
@@ -61,5 +118,7 @@ int main(int argc, char **argv)
         for (uint8_t d = last; d != 1; d--)
             count++;
     EXPECT(count, 247 * 3);
+    counters(299 + argc, -2 - argc);
+    last_values(first, 9 + argc);
     return finish();
 }
