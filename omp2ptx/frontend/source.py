@@ -22,7 +22,8 @@ class Marker(NamedTuple):
     offset: int
     line: int
     quoted: str
-    system: bool
+    system: bool = False  # the file is a system header
+    quiet: bool = False  # the host compiler gives no warnings here
 
     @property
     def file(self) -> str:
@@ -39,9 +40,17 @@ class Source:
 
     @cached_property
     def markers(self) -> list[Marker]:
-        found = [Marker(0, 1, f'"{self.path}"', False)]
+        """gcc flags each token by where it was spelled, so `bool` brings a system header's flag
+        into the user's file. Only the marker that enters a file says what that file is."""
+        found = [Marker(0, 1, f'"{self.path}"')]
+        is_system: dict[str, bool] = {}
         for match in LINE_MARKER.finditer(self.text):
-            found.append(Marker(match.end() + 1, int(match[1]), match[2], "3" in match[3]))
+            line, quoted, flags = match.groups()
+            if "1" in flags or quoted not in is_system:
+                is_system[quoted] = "3" in flags
+            found.append(
+                Marker(match.end() + 1, int(line), quoted, is_system[quoted], "3" in flags)
+            )
         return found
 
     @cached_property
@@ -58,7 +67,7 @@ class Source:
     def marker_text(self, offset: int) -> str:
         """A line marker that makes the host compiler resume at `offset`."""
         marker = self.marker_at(offset)
-        return f"\n# {self.line_at(offset)} {marker.quoted}{' 3' if marker.system else ''}\n"
+        return f"\n# {self.line_at(offset)} {marker.quoted}{' 3' if marker.quiet else ''}\n"
 
 
 @dataclass(frozen=True, slots=True)
