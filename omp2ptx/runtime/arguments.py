@@ -6,13 +6,12 @@ import ctypes
 import numbers
 import operator
 import struct
-from collections import namedtuple
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from omp2ptx.driver.frames import CType, slot
+from omp2ptx.driver.frames import CType
 from omp2ptx.runtime import dtypes
 from omp2ptx.runtime.arrays import memory_of
 from omp2ptx.runtime.dtypes import DType
@@ -31,20 +30,6 @@ _CTYPES_RECORDS = (ctypes.Structure, ctypes.Union)
 def converter(described: CType, subject: str) -> Converter:
     """`subject` names the parameter in messages."""
     return _CONVERTERS[described["kind"]](described, subject)
-
-
-def result_reader(described: CType) -> Callable[[Any], object]:
-    """What makes a Python value of the buffer that a thunk has stored its result in."""
-    kind = described["kind"]
-    if kind in ("struct", "union"):
-        own, read = dtypes.dtype_of(described), _reader(described)
-        return lambda stored: read(np.frombuffer(stored, own, 1)[0])
-    unpack = struct.Struct(f"={'Q' if kind == 'pointer' else slot(described).format}").unpack_from
-    if kind == "pointer":
-        return lambda stored: ctypes.c_void_p(*unpack(stored)) or None
-    if kind == "complex":
-        return lambda stored: complex(*unpack(stored))
-    return lambda stored: unpack(stored)[0]
 
 
 def integer_range(described: CType) -> tuple[int, int]:
@@ -156,25 +141,6 @@ def _member(member: CType, subject: str) -> Callable[[Any, list[object]], object
         return [nested(each, kept, shape[1:]) for each in value]
 
     return nested
-
-
-def _reader(described: CType) -> Callable[[Any], object]:
-    """Makes a Python value of a NumPy scalar. A record becomes a named tuple, since NumPy's own
-    would answer `.size`, `.mean` or `.max` with something else than the member."""
-    own = dtypes.dtype_of(described)
-    if described["kind"] == "pointer":
-        return lambda address: ctypes.c_void_p(int(address)) or None
-    if own is None or own.names is None:
-        return lambda scalar: scalar.item()
-    names: tuple[str, ...] = own.names
-    members = [member for member in dtypes.members(described) if member["name"] in names]
-    readers = [np.array if member["shape"] else _reader(member["type"]) for member in members]
-
-    class Record(namedtuple("Record", names, rename=True)):  # type: ignore[misc]
-        def __getitem__(self, key: Any) -> Any:
-            return super().__getitem__(names.index(key) if key in names else key)
-
-    return lambda record: Record(*(read(record[n]) for n, read in zip(names, readers, strict=True)))
 
 
 # ---- Pointers ----

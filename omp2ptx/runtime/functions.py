@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 
 from omp2ptx.driver import frames
 from omp2ptx.runtime import native
-from omp2ptx.runtime.arguments import result_reader
 from omp2ptx.runtime.dtypes import DType, dtype_of
 from omp2ptx.runtime.packing import packer
+from omp2ptx.runtime.results import result_reader
 
 if TYPE_CHECKING:
     from omp2ptx.runtime.library import Library

@@ -3,7 +3,10 @@
 import array
 import ctypes
 import inspect
+import pickle
 import pydoc
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -95,6 +98,13 @@ def test_structures_pass_and_return_by_value(lib):
     assert (bytes(grid.tag), grid.step, grid.size, grid["u"]) == (b"ab\0", 0.25, (2, 12), 2.5)
     assert lib.refine(1, grid, 1).u == 3.5
     assert lib.last((3, np.arange(3.0))) == 2
+
+
+def test_a_structure_pickles_for_a_process_without_the_library(lib):
+    pickled = pickle.dumps(lib.refine(4, {"step": 1, "size": (2, 3)}, 2))
+    assert lib.refine(1, pickle.loads(pickled), 0).size == (2, 12)
+    script = "import pickle, sys; g = pickle.load(sys.stdin.buffer); print(g.size.b, g['step'])"
+    assert subprocess.check_output([sys.executable, "-c", script], input=pickled) == b"12 0.25\n"
 
 
 def test_structures_pass_by_pointer(lib):
