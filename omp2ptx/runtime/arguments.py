@@ -15,6 +15,7 @@ from omp2ptx.driver.frames import CType
 from omp2ptx.runtime import dtypes
 from omp2ptx.runtime.arrays import memory_of
 from omp2ptx.runtime.dtypes import DType
+from omp2ptx.runtime.members import MemberArray
 from omp2ptx.runtime.memory import HOST, UNKNOWN
 
 # Takes a value, and a list for whatever must outlive the call. Raises TypeError or ValueError.
@@ -89,7 +90,9 @@ def _record(described: CType, subject: str) -> Converter:
     assert own is not None
     members = {member["name"]: member for member in dtypes.members(described)}
     names = [name for name in members if name in (own.names or ())]
-    setters = {name: _member(members[name], f"{subject}, member '{name}',") for name in names}
+    setters = {
+        name: _member(members[name], f"{subject.rstrip(',')}, member '{name}',") for name in names
+    }
     wanted = f"a tuple, a dict or a NumPy record with the members {', '.join(names)}"
 
     def convert(value: Any, kept: list[object]) -> tuple[bytes]:
@@ -120,11 +123,14 @@ def _member(member: CType, subject: str) -> Callable[[Any, list[object]], object
     described, kind = member["type"], member["type"]["kind"]
     own = dtypes.dtype_of(described)
     convert = converter({"kind": "uint", "size": 2} if kind == "bfloat" else described, subject)
+    element_size = dtypes.element_size(described) if kind == "pointer" else 0
 
     def element(value: Any, kept: list[object]) -> object:
         items = convert(value, kept)
         if kind == "pointer" and items[2] > HOST:
             raise TypeError(f"{subject} cannot be a device array; pass that as an argument")
+        if kind == "pointer" and items[2] == HOST:
+            kept.append(MemberArray(subject, element_size, items))
         if kind in ("struct", "union", "bfloat"):
             stored = struct.pack("=H", *items) if kind == "bfloat" else items[0]
             return np.frombuffer(stored, own)[0]

@@ -30,6 +30,12 @@ def dtype_of(described: CType) -> DType | None:
         return None  # __int128, say
 
 
+def element_size(pointer: CType) -> int:
+    """The unit in which messages count an array's length; a byte if NumPy cannot tell."""
+    element = dtype_of(pointer["to"])
+    return 1 if element is None else element.itemsize
+
+
 def members(described: CType) -> Iterator[CType]:
     """A record's named members, with those of its anonymous ones."""
     for member in described["members"]:

@@ -6,13 +6,14 @@ import ctypes
 import inspect
 import keyword
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from omp2ptx.driver import frames
 from omp2ptx.runtime import native
-from omp2ptx.runtime.dtypes import DType, dtype_of
+from omp2ptx.runtime.dtypes import DType, dtype_of, element_size
+from omp2ptx.runtime.members import MemberCalls, may_hold_arrays
 from omp2ptx.runtime.packing import packer
 from omp2ptx.runtime.results import result_reader
 
@@ -92,19 +93,28 @@ class Function:
             described = parameter["type"]
             subjects.append(f"{self.__name__}(): '{name}' ({described['spelling']})")
             if described["kind"] == "pointer":
-                element = dtype_of(described["to"])
                 array_subjects.append(subjects[-1])
-                arrays += [offset, 1 if element is None else element.itemsize]
+                arrays += [offset, element_size(described)]
             offset += struct.calcsize(f"={frames.slot(described).format}")
         self._names, self._array_subjects = list(self._parameters), array_subjects
-        self._pack = packer(self.prototype["parameters"], subjects)
         self._prepare_result(self.prototype["result"])
         if not self._signature.arrays:  # another thread may be using it already
             self._signature.arrays = (ctypes.c_size_t * (len(arrays) + 1))(*arrays)
             self._signature.array_count = len(array_subjects)
         self._reference = ctypes.byref(self._signature)
-        self._invoke = native.invoker(self._signature)
+        self._prepare_call(subjects)
         self._count = len(self._names)
+
+    def _prepare_call(self, subjects: Sequence[str]) -> None:
+        """The choice is made here, so that the usual call pays nothing for it."""
+        self._pack: Callable[[Sequence[Any], list[object]], Any]
+        self._invoke: Callable[[Any, Any, Any], int | None]
+        pack = packer(self.prototype["parameters"], subjects)
+        if any(may_hold_arrays(each["type"]) for each in self._parameters.values()):
+            calls = MemberCalls(pack, self._signature, self.__name__, self._array_subjects)
+            self._pack, self._invoke = calls.pack, calls.invoke
+        else:
+            self._pack, self._invoke = pack, native.invoker(self._signature)
 
     def _prepare_result(self, described: frames.CType) -> None:
         if described["kind"] == "void":

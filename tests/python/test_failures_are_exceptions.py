@@ -9,6 +9,10 @@ def test_an_array_shorter_than_its_section_is_named(play, device):
     play("short_arrays", device)
 
 
+def test_a_short_array_in_a_structure_is_named(play, device):
+    play("short_members", device)
+
+
 @pytest.mark.parametrize(
     "name",
     [

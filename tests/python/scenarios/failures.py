@@ -38,6 +38,30 @@ def short_arrays(lib):
     assert y.tolist() == [1] * 7 + [5, 5, 5]
 
 
+def short_members(lib):
+    y = ones(8)
+    for length in (0, 4):
+        with raises(ValueError, match=rf"'v' .* member 'd', .* 8 elements, and it has {length}"):
+            lib.fill_member((8, y[:length]))
+
+    def add(scale, a, b, out):
+        lib.add_members(ones(scale), {"from": [(a, ones(a)), (b, ones(b))]}, (4, y[:out]))
+
+    for name, lengths in {
+        "'scale'": (0, 4, 4, 4),
+        "'in_' .* member 'd', .* has 3": (1, 3, 4, 4),
+        "'in_' .* member 'd', .* has 2": (1, 4, 2, 4),
+        "'out' .* member 'd', .* has 1": (1, 4, 4, 1),
+    }.items():
+        with raises(ValueError, match=name):
+            add(*lengths)
+    assert (y == 1).all()
+    add(1, 4, 4, 4)
+    lib.fill_member((2, y[6:]))
+    lib.fill_member((0, None))
+    assert y.tolist() == [2, 2, 2, 2, 1, 1, 7, 7]
+
+
 def a_failed_call_unmaps(lib):
     x, y, entered = ones(1), ones(1), ones(5)
     with raises(ValueError, match="'x'"):
