@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 from omp2ptx.tile.inequalities import may_be_solvable, row_of
 from omp2ptx.tile.pieces import Piece
-from omp2ptx.tile.polynomials import Index, Polynomial
+from omp2ptx.tile.polynomials import ZERO, Index, Polynomial
+
+_MOST_TRIES = 200
 
 
 class Span(NamedTuple):
@@ -29,6 +31,8 @@ class Span(NamedTuple):
 Box = tuple[Span, ...]
 Ranges = Mapping[Index, Span]
 
+_ANY_VALUE = Span(-1 << 64, 1 << 64)
+
 
 def hull(spans: Iterable[Span]) -> Span:
     starts, stops = zip(*spans, strict=True)
@@ -48,6 +52,29 @@ def span_of(value: Polynomial, ranges: Ranges) -> Span:
 
 def is_possible(constraints: Iterable[Polynomial]) -> bool:
     return may_be_solvable(map(row_of, constraints))
+
+
+def has_solution(constraints: Sequence[Polynomial]) -> bool:
+    """As `is_possible`, which fractions can satisfy, as when `3 * i % 6` is to be 4. This tries
+    the indices' values, the fewest first. It says yes if it gives up."""
+    waiting = [tuple(constraints)]
+    for _ in range(_MOST_TRIES):
+        if not waiting:
+            return False
+        if not is_possible(rows := waiting.pop()):
+            continue
+        spans = {
+            index: span_under([Piece(rows, Polynomial.of(index))], _ANY_VALUE)
+            for index in Piece(rows, ZERO).indices
+        }
+        if not spans:
+            return True
+        index, span = min(spans.items(), key=lambda each: each[1].length)
+        if span.length > 1:
+            waiting.append((*rows, Polynomial.of(index) - span.start - 1))
+        if span.length:
+            waiting.append(tuple(r.substituted({index: Polynomial.of(span.start)}) for r in rows))
+    return bool(waiting)
 
 
 def span_under(pieces: Sequence[Piece], limits: Span) -> Span:

@@ -6,7 +6,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from omp2ptx.dask import blocks, budget, calls, chains, graph, kernels, nests, ownership, windows
+from omp2ptx.dask import (
+    blocks,
+    budget,
+    calls,
+    chains,
+    extents,
+    graph,
+    kernels,
+    nests,
+    ownership,
+    windows,
+)
 from omp2ptx.dask.calls import Call
 from omp2ptx.dask.refusal import SplitError
 from omp2ptx.frontend import tree
@@ -15,12 +26,13 @@ from omp2ptx.runtime.functions import Function
 
 def call(function: Function, arguments: Sequence[Any]) -> Any:
     call = calls.bind(nests.read(function), function, arguments)
-    results = {variable: call.arrays[variable] for variable in call.written} | _written(call)
+    uses = windows.find_uses(call)
+    extents.check_stated(call, function)
+    results = {variable: call.arrays[variable] for variable in call.written} | _written(call, uses)
     return next(iter(results.values())) if len(results) == 1 else tuple(results.values())
 
 
-def _written(call: Call) -> dict[tree.Variable, Any]:
-    uses = windows.find_uses(call)
+def _written(call: Call, uses: list[windows.Use]) -> dict[tree.Variable, Any]:
     if not any(use.access.writes for use in uses):
         return {}
     owners = ownership.decide(call, uses)
@@ -44,5 +56,6 @@ def _flattened(
     }
     if flat.keys().isdisjoint(call.written):
         raise refusal
-    results = _written(replace(call, arrays=call.arrays | flat))
+    flattened = replace(call, arrays=call.arrays | flat)
+    results = _written(flattened, windows.find_uses(flattened))
     return {variable: new.reshape(call.arrays[variable].shape) for variable, new in results.items()}

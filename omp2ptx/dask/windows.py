@@ -19,6 +19,7 @@ from typing import Any
 
 from omp2ptx.dask.bounds import Box, Ranges, Span, hull, is_possible, span_of, span_under
 from omp2ptx.dask.calls import Call
+from omp2ptx.dask.extents import check_access
 from omp2ptx.frontend import tree, types
 from omp2ptx.tile.nest import Access
 from omp2ptx.tile.pieces import Piece
@@ -129,7 +130,7 @@ def find_uses(call: Call) -> list[Use]:
             continue
         if use.variable not in call.arrays:
             raise ValueError(f"{call.function.name}(): '{use.variable.name}' is used, and is None")
-        _check_extent(call, use)
+        check_access(call, access, use.variable, use.pieces or [])
         _find_subscripts(call, use)
         uses.append(use)
     for use in uses:  # one node that is evaluated in two ways cannot be rewritten for both
@@ -158,20 +159,6 @@ def _live_pieces(call: Call, access: Access) -> list[Piece] | None:
             rows = [row.unwrapped for row in rows]
             found.append(Piece(tuple(rows), call.known(piece.value).unwrapped))
     return found
-
-
-def _check_extent(call: Call, use: Use) -> None:
-    """Only where the bounds are exact: quotients and data may keep an access in that seems out."""
-    size = call.arrays[use.variable].nbytes
-    for piece in use.pieces or ():
-        if not use.access.is_derivable or any(i.role is not Role.LOOP for i in piece.indices):
-            continue
-        before, beyond = -piece.value - 1, piece.value + (use.access.size - size - 1)
-        if is_possible([*piece.constraints, before]) or is_possible([*piece.constraints, beyond]):
-            raise ValueError(
-                f"{use.access.node.at}: {call.function.name}(): '{use.access.text}' reaches "
-                f"outside '{use.variable.name}', whose shape is {call.arrays[use.variable].shape}"
-            )
 
 
 def _find_subscripts(call: Call, use: Use) -> None:

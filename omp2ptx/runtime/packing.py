@@ -49,7 +49,7 @@ def packer(parameters: Sequence[Mapping[str, Any]], subjects: Sequence[str]) -> 
     """`subjects` name the parameters in messages."""
     layout = struct.Struct("=" + "".join(slot(each["type"]).format for each in parameters))
     names: dict[str, Any] = {"UNKNOWN": UNKNOWN, "pack": layout.pack}
-    names |= {"quotient": _quotient, "too_short": _too_short}
+    names |= {"quotient": _quotient, "too_short": too_short}
     arguments = "".join(f"a{n}, " for n in range(len(parameters)))
     checks, bounds, frame = [f"({arguments}) = arguments"], [], ""
     lengths: dict[str, str] = {}  # a variable for each expression, as arrays often share one
@@ -72,6 +72,12 @@ def packer(parameters: Sequence[Mapping[str, Any]], subjects: Sequence[str]) -> 
     exec(f"def packed(arguments, kept):\n    {body}", names)
     packed: Packer = names["packed"]
     return packed
+
+
+def declared_length(length: int | list[Any], integers: Mapping[int, int]) -> int:
+    """How many elements a parameter's declaration asks for, given integers by position."""
+    names = {f"a{position}_0": value for position, value in integers.items()}
+    return int(eval(_length(length), {"quotient": _quotient, **names}))
 
 
 def _check(described: CType, name: str) -> tuple[str, str]:
@@ -105,7 +111,7 @@ def _quotient(left: int, right: int) -> int:
     return right and (abs(left) // abs(right)) * (-1 if (left < 0) != (right < 0) else 1)
 
 
-def _too_short(subject: str, needed: int, length: int) -> NoReturn:
+def too_short(subject: str, needed: int, length: int) -> NoReturn:
     raise ValueError(
         f"{subject} is too short: its declaration needs {needed} elements, and it has {length}"
     )

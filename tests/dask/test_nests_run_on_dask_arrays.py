@@ -46,6 +46,10 @@ def test_refusals_and_mistakes_are_explained(play):
     play("mistakes_are_explained", "host")
 
 
+def test_short_arrays_are_refused_as_on_one_device(play):
+    play("short_arrays_are_refused", "host")
+
+
 @pytest.mark.faults
 def test_cluster_agrees_even_when_workers_are_killed(play, accelerator):
     result = play("cluster_survives_killed_workers", accelerator, OMP2PTX_SIM_DEVICES="2")

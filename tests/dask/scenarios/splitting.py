@@ -138,6 +138,18 @@ def mistakes_are_explained():
     assert library.softmax(0, 8, x, x) is x
 
 
+def short_arrays_are_refused():
+    """Each function's comment has the length of `x` that is just enough."""
+    library, y = load("short.c"), np.zeros(8, "f4")
+    for enough, name in re.findall(r"(\d+) \*/\nvoid (\w+)", (HERE / "short.c").read_text()):
+        function, x = getattr(library, name), random(int(enough))
+        for short in (x[:-1], da.from_array(x[:-1])):
+            with pytest.raises(ValueError, match=r"reaches outside 'x'|'x' .* too short"):
+                function(8, short, y)
+        result = function(8, da.from_array(x), da.from_array(y, chunks=3))
+        np.testing.assert_array_equal(result, on_one_device(function, [8, x, y])[-1], name)
+
+
 def killer(folder):
     """A worker kills itself as it finishes the first block of each kernel."""
     from distributed import WorkerPlugin
