@@ -11,9 +11,11 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
+from omp2ptx.dask import preamble
 from omp2ptx.dask.bounds import Span, span_of
 from omp2ptx.dask.nests import TileFunction
 from omp2ptx.frontend import constants, tree, types
+from omp2ptx.frontend.traversal import walk
 from omp2ptx.runtime.arguments import converter
 from omp2ptx.runtime.functions import Function
 from omp2ptx.tile.nest import Loop
@@ -31,6 +33,7 @@ class Call:
     )  # Dask's; none for a null pointer
     scalars: dict[tree.Variable, Any] = field(default_factory=dict)
     values: dict[tree.Variable, tree.Expr] = field(default_factory=dict)  # as constants
+    computed: dict[tree.Variable, int] = field(default_factory=dict)  # by running declarations
     ranges: dict[Index, Span] = field(default_factory=dict)  # where they are known
     fixed: set[Index] = field(default_factory=set)  # whose loops always cover just that range
 
@@ -89,8 +92,7 @@ def bind(function: TileFunction, loaded: Function, arguments: Sequence[Any]) -> 
         _define(call, variable, call.stand_in(variable))
     for variable in function.subject.own_variables:
         call.values.pop(variable, None)
-    for declaration in function.declarations:
-        _declare(call, declaration)
+    _declare_all(call)
     for loop in function.nest.loops:
         _measure(call, loop)
     return call
@@ -114,13 +116,44 @@ def _define(call: Call, variable: tree.Variable, value: constants.Number | None)
         call.values[variable] = tree.Constant(variable.type, held)
 
 
-def _declare(call: Call, declaration: tree.Declare) -> None:
-    variable, initializer = declaration.variable, declaration.initializer
-    if variable.storage is not tree.Storage.AUTOMATIC and variable.initializer:
-        initializer = variable.initializer()
-    if initializer and initializer.entries and variable not in call.function.subject.own_variables:
-        value = substituted(initializer.entries[0].value, call.values)
-        _define(call, variable, constants.evaluate(value))
+def _declare_all(call: Call) -> None:
+    function = call.function
+    for variable in function.statics:
+        if not variable.weak:  # or another file may have its value
+            initializer = variable.initializer() if variable.initializer else tree.Initializer([])
+            _initialize(call, variable, initializer)
+    opaque = []
+    for declaration in function.declarations:
+        variable, given = declaration.variable, declaration.initializer
+        if (
+            given
+            and not _initialize(call, variable, given)
+            and _needs_running(call, variable, given)
+        ):
+            opaque.append(variable)
+    if opaque:
+        call.computed = preamble.values_of(function, opaque, call.scalars)
+        for variable, value in call.computed.items():
+            _define(call, variable, value)
+
+
+def _initialize(call: Call, variable: tree.Variable, initializer: tree.Initializer) -> bool:
+    """False if it is a number that could be known, and is not."""
+    if variable in call.function.subject.own_variables or types.is_aggregate(variable.type):
+        return True
+    given = [substituted(entry.value, call.values) for entry in initializer.entries]
+    _define(call, variable, constants.evaluate(given[-1]) if given else 0)
+    return variable in call.values
+
+
+def _needs_running(call: Call, variable: tree.Variable, initializer: tree.Initializer) -> bool:
+    """Arithmetic on known numbers that has no value, as a division by zero, is not worth a run."""
+    nodes = walk(substituted(initializer, call.values))
+    return (
+        isinstance(variable.type, types.Integer)
+        and variable.type.width <= types.LONG.width
+        and any(isinstance(node, tree.Call | tree.Primitive | tree.Name) for node in nodes)
+    )
 
 
 def _measure(call: Call, loop: Loop) -> None:

@@ -11,7 +11,6 @@ Sizes and places arrive as numbers, so one library serves all blocks, and other 
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import lru_cache, reduce
@@ -20,6 +19,7 @@ from typing import Literal
 
 import numpy as np
 
+from omp2ptx.dask import surroundings
 from omp2ptx.dask.bounds import Ranges
 from omp2ptx.dask.calls import Call
 from omp2ptx.dask.chains import Chain
@@ -31,7 +31,6 @@ from omp2ptx.frontend import operators, tree, types
 from omp2ptx.frontend.operators import Operand, binary, convert
 from omp2ptx.frontend.traversal import free_variables, has_effects, map_children
 from omp2ptx.offload.context import store
-from omp2ptx.runtime import library
 from omp2ptx.tile.nest import Loop
 from omp2ptx.tile.polynomials import Index, Polynomial
 
@@ -68,7 +67,7 @@ def build(call: Call, windows: list[Window], divided: list[Index], chain: Chain 
         text = "\n".join([call.function.context, *texts, '# 1 "support.c"', _SUPPORT.read_text()])
         built = _compile(text, tuple(call.function.flags))
     except CompileError as error:
-        raise call.function.refusal(f"its nest cannot be written for blocks:\n{error}") from None
+        raise call.function.unwritable(error) from None
     phases = {name: writer.windows_in(nest) for name, nest in nests.items()}
     numbers = [number for _, number in writer.numbers.values()]
     return Program(built, writer.windows, phases, numbers, divided)
@@ -76,8 +75,7 @@ def build(call: Call, windows: list[Window], divided: list[Index], chain: Chain 
 
 @lru_cache(maxsize=64)
 def _compile(text: str, flags: tuple[str, ...]) -> Library:
-    built = library.compile(text, flags=[*flags, "-w", "-fvisibility=default", "-lm"])
-    return Library.of(Path(os.fspath(built)).read_bytes())
+    return Library.of(Path(surroundings.build(text, flags)).read_bytes())
 
 
 @dataclass(eq=False)
@@ -106,6 +104,8 @@ class _Writer:
         self.carries = {variable: self._carry(variable) for variable in self._carried}
         self.windows += self.carries.values()
         self.pointers = {window: self._pointer(window) for window in self.windows}
+        for variable, value in self.call.computed.items():
+            self.numbers[variable] = (variable, _always(value))
 
     def _type_of(self, index: Index) -> types.Type:
         """Narrowing to the counter's type would look to the tile compiler as if it might wrap."""
@@ -303,10 +303,14 @@ class _Writer:
                 sources.setdefault(parameter, f"{self.call.stand_in(parameter)}ul")
         pointers = [pointer for pointer in sources if pointer in used]
         lines = [
-            *map(printer.statement, function.declarations),
             *(
                 f"const {printer.declaration(variable)} = numbers__[{position}];"
                 for position, (variable, _) in enumerate(self.numbers.values())
+            ),
+            *(
+                printer.statement(d)
+                for d in function.declarations
+                if d.variable not in self.numbers
             ),
             *(f"{printer.declaration(each)} = (void *){sources[each]};" for each in pointers),
         ]
@@ -319,11 +323,17 @@ class _Writer:
         at = subject.construct.at
         marker = at.source.marker_text(at.offset) if at else "\n"
         scalars = "".join(f", {printer.declaration(variable)}" for variable in self.call.scalars)
+        body = printer.statement(nest).replace("\n", " ")
+        lines.insert(0, printer.definitions())
         return (
             f"void {KERNEL_PREFIX}{phase}(const unsigned long *addresses__, const long *numbers__"
             f"{scalars}) {{\n{' '.join(lines)}{marker}#pragma tile {' '.join(clauses)}{marker}"
-            f"{printer.statement(nest).replace(chr(10), ' ')}\n}}"
+            f"{body}\n}}"
         )
+
+
+def _always(value: int) -> Number:
+    return lambda _: value
 
 
 def _sets(assignment: tree.Stmt, declaration: tree.Stmt) -> bool:

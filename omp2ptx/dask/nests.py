@@ -5,11 +5,12 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
 from omp2ptx.codegen import library
+from omp2ptx.dask import surroundings
 from omp2ptx.dask.refusal import SplitError
 from omp2ptx.diagnostics import CompileError
 from omp2ptx.driver.command_line import parse
@@ -37,7 +38,8 @@ class TileFunction:
     declarations: list[tree.Declare]  # before the nest, the lengths of array parameters first
     subject: Subject
     flags: list[str]
-    context: str = ""  # its file, less the bodies of the functions that the nest does not call
+    context: str = ""  # its file, less what the nest does not need
+    statics: list[tree.Variable] = field(default_factory=list)  # that it reads; none can change
 
     @property
     def nest(self) -> Nest:
@@ -45,6 +47,10 @@ class TileFunction:
 
     def refusal(self, reason: str, at: Location | None = None) -> SplitError:
         return _refusal(self.name, reason, at or self.subject.construct.at)
+
+    def unwritable(self, error: CompileError) -> SplitError:
+        at = error.where if isinstance(error.where, Location) else None
+        return self.refusal(f"it cannot be compiled for blocks: {error.message}", at)
 
 
 def _refusal(name: str, reason: str, at: Location | None) -> SplitError:
@@ -97,7 +103,9 @@ def _examine(unit: Unit, function: tree.Function, flags: list[str]) -> TileFunct
     result = TileFunction(function.name, definition.parameters, declarations, subject, flags)
     for reason, at in _obstacles(result):
         raise result.refusal(reason, at)
-    result.context = _context(unit, _callees(result))
+    needed = _needed(result)
+    result.context = surroundings.text_for(unit, needed)
+    result.statics = [each for each in needed if isinstance(each, tree.Variable)]
     return result
 
 
@@ -130,8 +138,8 @@ def _obstacles(function: TileFunction) -> Iterator[tuple[str, Location | None]]:
             yield f"'{array.name}' is not an array parameter", at
 
 
-def _callees(function: TileFunction) -> set[str]:
-    """Also refuses what they or the nest need of this process, which workers lack."""
+def _needed(function: TileFunction) -> set[tree.Function | tree.Variable]:
+    """The functions and static variables that it reaches. Refuses those that workers lack."""
     code = function.subject.code
     seen: set[tree.Function | tree.Variable] = set()
     waiting: list[tree.Node] = [*function.declarations, function.nest.body]
@@ -140,33 +148,27 @@ def _callees(function: TileFunction) -> set[str]:
             if isinstance(node, tree.FunctionName) and node.function not in seen:
                 callee = node.function
                 seen.add(callee)
-                if code.in_library(callee) or (callee.at and callee.at.in_system_header):
+                if code.in_library(callee):
                     continue
+                if callee.at and callee.at.in_system_header:
+                    if callee.definition or callee.type.parameters:
+                        continue
+                    reason = f"workers would get other results from '{callee.name}'; pass one in"
+                    raise function.refusal(reason, node.at)
                 if not callee.definition:
                     raise function.refusal(f"'{callee.name}' is defined in another file", node.at)
                 waiting.append(callee.definition().body)
             elif isinstance(node, tree.Name) and node.variable not in seen:
                 variable = node.variable
-                seen.add(variable)
                 if variable.storage is tree.Storage.AUTOMATIC:
                     continue
+                seen.add(variable)
                 if not (variable.defined and _is_constant(code.unit, variable)):
                     reason = f"workers lack the value of '{variable.name}'; make it a parameter"
                     raise function.refusal(reason, node.at)
                 waiting += [variable.initializer()] if variable.initializer else []
-    return {symbol.name for symbol in seen if isinstance(symbol, tree.Function)}
+    return seen
 
 
 def _is_constant(unit: Unit, variable: tree.Variable) -> bool:
     return types.is_const(variable.type) or read_only.never_changes(unit, variable)
-
-
-def _context(unit: Unit, kept: set[str]) -> str:
-    source, pieces, end = unit.source, [], 0
-    for chunk in unit.chunks:
-        if chunk.body_start is None or source.marker_at(chunk.start).system:
-            continue
-        if kept.isdisjoint(chunk.names):
-            pieces += [source.text[end : chunk.body_start], "{}", source.marker_text(chunk.end)]
-            end = chunk.end
-    return "".join([*pieces, source.text[end:]])

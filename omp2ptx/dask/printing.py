@@ -5,6 +5,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from omp2ptx.dask.records import Records
 from omp2ptx.diagnostics import CompileError
 from omp2ptx.frontend import tree, types
 from omp2ptx.frontend.printer import Printer
@@ -17,6 +18,11 @@ class NestPrinter(Printer):
         super().__init__()
         self._unit = unit
         self._numbers: dict[tree.Variable | tree.Target, int] = {}
+        self._records = Records(unit, self.declarator)
+
+    def definitions(self) -> str:
+        """Of the local types in what has been printed, which they must precede."""
+        return self._records.definitions()
 
     def name(self, symbol: tree.Variable | tree.Target) -> str:
         if isinstance(symbol, tree.Variable) and symbol.file_scope:
@@ -31,6 +37,8 @@ class NestPrinter(Printer):
         if isinstance(type_, types.Array):
             length = self.name(type_.bound) if type_.bound else type_.length
             return self.declarator(type_.element, f"{inner}[{'' if length is None else length}]")
+        if isinstance(type_, types.Record):
+            return self._records.spell(type_, inner)
         return type_.spell(inner)
 
     def declaration(self, variable: tree.Variable) -> str:
@@ -45,6 +53,8 @@ class NestPrinter(Printer):
                 return self.name(node.variable)
             case tree.FunctionName() if not self._unit.chunks_declaring(node.function.name):
                 return f"__builtin_{node.function.name.removeprefix('__builtin_')}"
+            case tree.Constant(type=types.Pointer(), value=int(address)):
+                return f"(({self.declarator(node.type)}){address}ul)"
             case tree.Convert():
                 return f"(({self.declarator(types.unqualified(node.type))}){show(node.operand)})"
             case tree.Compare(left=tree.Convert(operand=counter)) if _is_widened(node.left):
@@ -54,11 +64,13 @@ class NestPrinter(Printer):
                 return f"({{ {self._lines(node.statements)} {last} }})"
             case tree.Primitive(name="complex"):
                 return f"__builtin_complex({', '.join(map(show, node.arguments))})"
+            case tree.Primitive(name="trap"):
+                return "__builtin_trap()"
             case tree.Primitive(name="bits", arguments=[value]):
                 both = f"{self.declarator(value.type, 'value')}; {node.type.spell('bits')};"
                 return f"((union {{ {both} }}){{{show(value)}}}).bits"
             case tree.Sequence() | tree.Primitive():
-                raise CompileError("this expression is not supported there", node.at)
+                raise CompileError("this kind of expression is not supported", node.at)
         return super().expression(node)
 
     def statement(self, node: tree.Stmt) -> str:
@@ -135,4 +147,4 @@ def _designator(type_: types.Type, offset: int, entry: tree.InitEntry) -> str:
             except CompileError:  # another member of a union may be the one
                 continue
             return f".{member.name}{rest}" if member.name else rest
-    raise CompileError("this initialiser is not supported there", entry.value.at)
+    raise CompileError("this kind of initialiser is not supported", entry.value.at)

@@ -34,6 +34,10 @@ def test_other_forms_of_nest_agree(play, kind):
     assert bool(play("forms_agree", kind).launches(kind)) == (kind != "host")
 
 
+def test_local_types_computed_bounds_and_other_files_are_no_obstacle(play, accelerator):
+    assert play("surroundings_are_no_obstacle", accelerator).launches(accelerator)
+
+
 def test_problem_larger_than_the_device_runs_block_by_block(play):
     assert play("problems_outgrow_the_device", "sim", OMP2PTX_SIM="memory=1").launches("sim") > 4
 

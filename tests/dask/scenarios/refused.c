@@ -1,4 +1,6 @@
 /* Each comment gives part of the reason, on the line that the refusal names. */
+#include <stdlib.h>
+
 float scale;
 
 void two_nests(int n, float *x)
@@ -36,4 +38,21 @@ void overlapping(int n, float *x)
     for (int i = 0; i < 8; i++)
         for (int j = 0; j < n / 2; j++)
             x[i * (n / 16) + j] += 1; /* would not keep to their own parts of 'x' */
+}
+
+void drawn(int n, float *x)
+{
+    const float noise = rand(); /* other results from 'rand' */
+#pragma tile
+    for (int i = 0; i < n; i++)
+        x[i] += noise;
+}
+
+void fenced(int n, float *x)
+{
+#pragma tile
+    for (int i = 0; i < n; i++) {
+        x[i] = 1;
+        __sync_synchronize(); /* it cannot be compiled for blocks */
+    }
 }

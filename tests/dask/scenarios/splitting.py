@@ -21,9 +21,10 @@ MEMORY = "omp2ptx.device-memory"
 generator = np.random.default_rng(0)
 
 
-def load(name):
+def load(*names):
     on_gpu = os.environ["OMP2PTX_DEVICE"] == "cuda"
-    return omp2ptx.load(HERE / name, flags=["-lm", *["--offload-arch=sm_75"] * (not on_gpu)])
+    flags = ["-lm", *["--offload-arch=sm_75"] * (not on_gpu)]
+    return omp2ptx.load([HERE / name for name in names], flags=flags)
 
 
 def random(*shape):
@@ -112,6 +113,12 @@ def forms_agree():
         for memory, sides in (("1 MB", [13, 17, 30]), (200 if name == "wedge" else "3 kB", [-1])):
             with dask.config.set({MEMORY: memory}):
                 assert len(block_tasks(agree(getattr(library, name), arguments, sides))) > 1, name
+
+
+def surroundings_are_no_obstacle():
+    library = load("surroundings.c", "elsewhere.c")
+    for function, n in ((library.local_types, 9), (library.bounds, 9), (library.bounds, 6)):
+        agree(function, [n, random(9, 8), random(9, 8)], [4])
 
 
 def mistakes_are_explained():
