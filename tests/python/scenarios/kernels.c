@@ -27,32 +27,6 @@ void fill(int first, int count, float value, float *y)
         y[i] = value;
 }
 
-struct vector {
-    int n;
-    float *d;
-};
-
-struct operands {
-    struct vector from[2];
-};
-
-void add_members(float *scale, const struct operands *in, struct vector out)
-{
-    const float *a = in->from[0].d;
-    struct vector b = in->from[1];
-#pragma omp target teams loop map(to: scale[0:1], a[0:out.n], b.d[0:out.n]) \
-    map(from: out.d[0:out.n])
-    for (int i = 0; i < out.n; i++)
-        out.d[i] = *scale * (a[i] + b.d[i]);
-}
-
-void fill_member(struct vector v)
-{
-#pragma tile
-    for (int i = 0; i < v.n; i++)
-        v.d[i] = 7;
-}
-
 /* Every way to ask for a copy, and a pointer with no map. */
 void double_insistently(int n, float *y)
 {
@@ -148,4 +122,32 @@ void *allocate(long size, int device)
 void copy(void *to, const void *from, long size, int to_device, int from_device)
 {
     omp_target_memcpy(to, from, size, 0, 0, to_device, from_device);
+}
+
+/* ---- Arrays in structures ---- */
+
+struct vector {
+    int n;
+    float *d;
+};
+
+struct operands {
+    struct vector from[2];
+};
+
+void add_members(float *scale, const struct operands *in, struct vector out)
+{
+    const float *a = in->from[0].d;
+    struct vector b = in->from[1];
+#pragma omp target teams loop map(to: scale[0:1], a[0:out.n], b.d[0:out.n]) \
+    map(from: out.d[0:out.n])
+    for (int i = 0; i < out.n; i++)
+        out.d[i] = *scale * (a[i] + b.d[i]);
+}
+
+void fill_member(struct vector v)
+{
+#pragma tile
+    for (int i = 0; i < v.n; i++)
+        v.d[i] = 7;
 }
