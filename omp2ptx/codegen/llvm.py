@@ -9,6 +9,7 @@ from llvmlite import binding
 
 from omp2ptx.codegen.ir import TRIPLE
 from omp2ptx.codegen.narrow_stores import mask_sources
+from omp2ptx.codegen.wrapped_indices import hide_extensions
 
 ModuleRef: TypeAlias = Any
 
@@ -54,6 +55,9 @@ def optimize(module: ModuleRef, architecture: str) -> None:
 def emit_ptx(module: ModuleRef, architecture: str) -> str:
     """At the architecture's first version of PTX, unless its tensor cores need a later one."""
     features = _TENSOR_VERSIONS.get(architecture, "")
+    text = str(module)
+    if (mended := hide_extensions(text)) != text:
+        module = binding.parse_assembly(mended)
     return mask_sources(str(_machine(architecture, features).emit_assembly(module)))
 
 
