@@ -11,12 +11,10 @@ from __future__ import annotations
 from dataclasses import replace
 
 from omp2ptx.diagnostics import CompileError, note
-from omp2ptx.frontend import operators, tree, types
-from omp2ptx.frontend.operators import binary, conditional, convert
-from omp2ptx.frontend.traversal import free_variables, map_children, walk, written_variables
+from omp2ptx.frontend import tree, types
+from omp2ptx.frontend.traversal import free_variables, walk, written_variables
 from omp2ptx.offload.context import store
 from omp2ptx.tile.nest import Nest
-from omp2ptx.tile.rewriting import copied
 from omp2ptx.tile.variables import Variables
 
 _OPAQUE = tree.Deref | tree.Member | tree.Call | tree.Primitive | tree.Atomic | tree.AddressOf
@@ -46,44 +44,6 @@ def final_values(
         return None
     own = [tree.Declare(variable) for variable in variables.private if variable in changed]
     return tree.Block([*own, kept])
-
-
-def recorded(
-    nest: Nest, counter: tree.Variable, body: tree.Loop, record: tree.Variable
-) -> tree.Loop:
-    """For a counter that only the device can follow. `record` is to be reduced by `max`: its high
-    half is the outermost iteration, counted from 1, and its low half the counter's value there."""
-    outermost = nest.loops[0].form
-    if not outermost or outermost.variable is counter or nest.has_gotos:
-        raise unknown_final_value(counter, nest)
-    passed = binary(
-        "-", convert(outermost.variable, types.SIZE), convert(outermost.lower, types.SIZE)
-    )
-    passed = conditional(binary("<", outermost.step, 0), operators.unary("-", passed), passed)
-    number = binary("+", passed, 1)
-    value = binary(
-        "|", binary("<<", convert(number, record.type), 64), convert(counter, types.SIZE)
-    )
-    note_it = tree.If(
-        binary("<=", convert(binary(">>", record, 64), types.SIZE), number), store(record, value)
-    )
-
-    def visit(node: tree.Node) -> tree.Node:
-        if isinstance(node, tree.Loop):
-            is_set = counter in written_variables(replace(node, body=tree.Block([])))
-            return tree.Block([inside(node), note_it]) if is_set else inside(node)
-        if isinstance(node, tree.Evaluate | tree.Declare):
-            return tree.Block([node, note_it]) if counter in written_variables(node) else node
-        return map_children(node, visit)
-
-    def inside(loop: tree.Loop) -> tree.Loop:
-        return map_children(loop, lambda part: visit(part) if part is loop.body else part)
-
-    return copied(inside(body))
-
-
-def restored(counter: tree.Variable, record: tree.Variable) -> tree.Stmt:
-    return tree.If(operators.lvalue(record), store(counter, convert(record, types.SIZE)))
 
 
 def unknown_final_value(counter: tree.Variable, nest: Nest) -> CompileError:
@@ -131,7 +91,8 @@ class _Slicer:
         if not (self._matters(body) or loop.left_early or self.nest.has_gotos):
             body = tree.Block([])
         form = loop.form
-        if not (form and node.condition) or form.variable in free_variables(body):
+        may_wrap = not loop.counts_itself and any(each.loop is loop for each in self.nest.doubts)
+        if not (form and node.condition) or may_wrap or form.variable in free_variables(body):
             return replace(node, body=body)
         if any(isinstance(inner, _JUMPS) for inner in walk(body)) or _accumulates(body):
             return replace(node, body=body)

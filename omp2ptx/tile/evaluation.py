@@ -9,7 +9,7 @@ from omp2ptx.frontend import constants, operators, printer, tree, types
 from omp2ptx.frontend.traversal import escaping_variables, has_effects, walk
 from omp2ptx.offload.device_code import DeviceCode
 from omp2ptx.tile import calls, pieces
-from omp2ptx.tile.nest import Access, Array, Home, Loop, Nest
+from omp2ptx.tile.nest import Access, Array, Home, Loop, Nest, Relation
 from omp2ptx.tile.pieces import Cases, Condition, Pieces, single
 from omp2ptx.tile.polynomials import ZERO, Index, Polynomial
 from omp2ptx.tile.variables import Variables
@@ -18,7 +18,8 @@ from omp2ptx.tile.variables import Variables
 @dataclass(frozen=True)
 class Value:
     """An integer; or a pointer, as bytes from the base of an array. A 64-bit unsigned value is
-    held as signed, and a narrower one is wrapped only when something can tell."""
+    held as signed. A narrower one, and an `int` under -fwrapv, is wrapped only when something
+    can tell."""
 
     pieces: Pieces = None
     array: Array | None = None
@@ -39,8 +40,14 @@ class Evaluator:
     """`path` holds where the code at hand runs, and `run` reads a statement."""
 
     def __init__(
-        self, code: DeviceCode, nest: Nest, variables: Variables, run: Callable[[tree.Stmt], None]
+        self,
+        code: DeviceCode,
+        nest: Nest,
+        variables: Variables,
+        run: Callable[[tree.Stmt], None],
+        ventures: bool,
     ) -> None:
+        self.ventures = ventures  # as `reading.read` has it
         self.code, self.nest, self.variables, self.run = code, nest, variables, run
         self.symbols = pieces.Symbols()
         self.values: dict[tree.Variable, Value] = {}
@@ -55,7 +62,22 @@ class Evaluator:
 
     def lose(self, *values: Value) -> None:
         """Notes pointers that go where they are not followed."""
-        self.nest.untracked.update(value.array for value in values if value.array)
+        for arrays in (self.nest.untracked, self.nest.strays):
+            arrays.update(value.array for value in values if value.array)
+
+    def relate(self, node: tree.Expr, operand: tree.Expr, own: Value, other: Value) -> None:
+        """Notes that the node compares or subtracts two pointers, of which `operand` is one."""
+        self.nest.relations[node] = Relation(operand, own.array, other.array)
+
+    def _relate_sides(self, node: tree.Compare | tree.Binary) -> bool:
+        """Evaluates them, if they are pointers."""
+        sides = pointer_operands(node)
+        if sides:
+            left, right = map(self.value, sides)
+            self.relate(node, sides[1], right, left)
+            if sides[0] is not node.left:  # as integers, they may be made pointers again
+                self.nest.untracked.update(each.array for each in (left, right) if each.array)
+        return bool(sides)
 
     def either(
         self, condition: Condition, then: Callable[[], Value], otherwise: Callable[[], Value]
@@ -91,12 +113,18 @@ class Evaluator:
         if isinstance(node, tree.Logical):
             return self._logical(node)
         found = None
-        if isinstance(node, tree.Compare) and isinstance(node.left.type, types.Integer):
+        if isinstance(node, tree.Compare) and self._relate_sides(node):
+            known = self._parameter(node) if self._is_invariant(node) else None
+            found = pieces.compared("!=", known, single(ZERO), False)
+        elif isinstance(node, tree.Compare) and isinstance(node.left.type, types.Integer):
             if node.op == "==" and constants.evaluate(node.right) == 0:
                 return self.condition(node.left).negated()
             sides = [self.exact(node.left), self.exact(node.right)]
             unsigned = node.left.type.width == 8 and not node.left.type.signed
             found = pieces.compared(node.op, sides[0], sides[1], unsigned)
+            if found and node.left.type.width == 8 and (unsigned or self.wraps_signed):
+                cases = found.true + found.false
+                self.symbols.wrapping_rows.update(row for case in cases for row in case)
         elif self._is_invariant(node) and not isinstance(node.type, types.Integer):
             return self.condition(operators.binary("!=", node, 0))
         elif isinstance(node, tree.Compare) and not self._is_invariant(node):
@@ -140,9 +168,17 @@ class Evaluator:
         found, type_ = self.value(node).pieces, types.unqualified(node.type)
         if not isinstance(type_, types.Integer):
             return None
-        if not type_.signed and type_.width < 8 and self._is_invariant(node):
+        if self.is_modular(type_) and self._is_invariant(node):
             return found if constants.evaluate(node) is not None else self._parameter(node)
-        return found if type_.signed else self.symbols.wrapped(found, type_)
+        return self.symbols.wrapped(found, type_) if self.is_modular(type_) else found
+
+    @property
+    def wraps_signed(self) -> bool:
+        return self.code.unit.settings.wrapping_signed
+
+    def is_modular(self, type_: types.Integer) -> bool:
+        """Whether its values are held before they wrap around."""
+        return type_.width < 8 and (not type_.signed or (type_.width == 4 and self.wraps_signed))
 
     def value(self, node: tree.Expr) -> Value:
         is_integer = isinstance(node.type, types.Integer)
@@ -186,7 +222,7 @@ class Evaluator:
                 operand = self.value(node.operand).pieces
                 return Value(pieces.arithmetic("-", _number(-(node.op == "~")), operand))
             case tree.Binary():
-                return Value(self._binary(node))
+                return Value(self._fitting(node, self._binary(node)))
             case tree.Compare() | tree.Logical():
                 return Value(pieces.chosen(self.condition(node), _number(1), _number(0)))
             case tree.Conditional():
@@ -213,6 +249,8 @@ class Evaluator:
             operand = self.value(node.operand)
             both_pointers = isinstance(source, types.Pointer) and isinstance(target, types.Pointer)
             self.lose(*[operand] * (not both_pointers))
+            if operand.array and isinstance(target, types.Integer) and target != types.BOOL:
+                self.nest.addresses[node] = operand.array
             return operand if both_pointers else UNKNOWN
         if target == types.BOOL:
             return Value(pieces.chosen(self.condition(node.operand), _number(1), _number(0)))
@@ -223,7 +261,16 @@ class Evaluator:
             return UNKNOWN
         return Value(self.symbols.wrapped(found, target) if target.signed and not fits else found)
 
+    def _fitting(self, node: tree.Binary, found: Pieces) -> Pieces:
+        """Notes that a signed quotient or remainder need not be wrapped."""
+        if node.type == types.INT and node.op in ("/", "%", ">>", "&") and self.wraps_signed:
+            for piece in found or ():
+                self.symbols.note_fit(piece.value, types.INT)
+        return found
+
     def _binary(self, node: tree.Binary) -> Pieces:
+        if node.op == "-" and self._relate_sides(node):
+            return None
         if node.op in ("+", "-", "*"):
             return pieces.arithmetic(
                 node.op, self.value(node.left).pieces, self.value(node.right).pieces
@@ -333,6 +380,17 @@ class Evaluator:
                 position=len(self.nest.accesses),
             )
         )
+
+
+def pointer_operands(node: tree.Compare | tree.Binary) -> list[tree.Expr]:
+    """Both, if both are pointers or their addresses as integers; and otherwise none."""
+    sides = []
+    for side in (node.left, node.right):
+        inner = side
+        while isinstance(inner, tree.Convert) and isinstance(inner.type, types.Integer):
+            inner = inner.operand
+        sides.append(inner)
+    return sides if all(isinstance(side.type, types.Pointer) for side in sides) else []
 
 
 def _size(node: tree.Expr) -> int:

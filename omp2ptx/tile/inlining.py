@@ -1,4 +1,4 @@
-"""Brings into the nest what subscripts depend on: called functions, and members of outer structs.
+"""Brings into the nest what subscripts depend on: called functions, and values from the host.
 
     c[at(m, i, j)]   becomes   c[({ int row = i, column = j; row * <m->stride> + column; })]
 
@@ -19,6 +19,7 @@ from omp2ptx.frontend.traversal import (
     free_variables,
     map_children,
     root_variable,
+    same_expression,
     walk,
     written_variables,
 )
@@ -28,6 +29,7 @@ from omp2ptx.offload.device_code import DeviceCode
 from omp2ptx.tile.rewriting import copied, substituted
 
 _MAX_NODES = 2000  # of one function
+_ARITHMETIC = tree.Constant | tree.Convert | tree.Unary | tree.Binary
 
 
 def inline_calls(code: DeviceCode, nest: tree.Loop) -> tree.Loop:
@@ -130,18 +132,23 @@ def _without_returns(
 
 
 def hoist_members(
-    nest: tree.Loop, listed: set[tree.Variable | None]
+    nest: tree.Loop, listed: set[tree.Variable | None], beside_writes: bool
 ) -> tuple[tree.Loop, dict[tree.Variable, tree.Expr]]:
-    """Makes outer variables of the integer and pointer members that the nest only reads.
+    """Makes outer variables of the integer and pointer members of structs that the nest only reads;
+    or with `beside_writes`, of which it only writes other members.
 
     Returns each with the expression by which the host reads it.
     """
     kept = set(listed)
+    written: dict[tree.Variable | None, list[tree.Member]] = {}
     for node in walk(nest):
         if isinstance(node, tree.Assign | tree.Update):
             anchor = items.anchor_of(node.target)
             through = anchor.pointer.variable if isinstance(anchor.pointer, tree.Name) else None
-            kept.add(anchor.variable or through)
+            if beside_writes and (member := _outermost_member(node.target)):
+                written.setdefault(anchor.variable or through, []).append(member)
+            else:
+                kept.add(anchor.variable or through)
         if isinstance(node, tree.Assign | tree.InitEntry) and isinstance(
             node.value.type, types.Pointer
         ):
@@ -170,6 +177,9 @@ def hoist_members(
         start = pointer.operand if isinstance(pointer, tree.AddressOf) else pointer or whole
         if not (isinstance(start, tree.Name) and start.variable in outer):
             return node
+        own = _outermost_member(node)
+        if not all(own and _are_apart(own, other) for other in written.get(start.variable, ())):
+            return node
         name = printer.spell(node)
         if name not in variables:
             type_ = types.unqualified(node.type)
@@ -180,6 +190,56 @@ def hoist_members(
             zero = operators.convert(0, type_)
             values[variable] = tree.Conditional(type_, start, node, zero) if may_be_null else node
         return tree.Name(node.type, variables[name], at=node.at)
+
+    return map_children(nest, visit), values
+
+
+def _outermost_member(place: tree.Expr) -> tree.Member | None:
+    """The `v->a` of `v->a.b[i]`."""
+    found = None
+    while True:
+        if isinstance(place, tree.Member):
+            found, place = place, place.base
+        elif isinstance(place, tree.Deref) and isinstance(
+            pointer := base_pointer(place.pointer), tree.AddressOf
+        ):
+            place = pointer.operand
+        else:
+            return found
+
+
+def _are_apart(first: tree.Member, second: tree.Member) -> bool:
+    """Whether they are members of one struct, with no byte in common."""
+    low, high = sorted((first.field, second.field), key=lambda field: field.offset)
+    size = low.type.size
+    return same_expression(first.base, second.base) and 0 < (size or 0) <= high.offset - low.offset
+
+
+def hoist_quotients(
+    nest: tree.Loop, is_constant: Callable[[tree.Variable], bool]
+) -> tuple[tree.Loop, dict[tree.Variable, tree.Expr]]:
+    """Makes outer variables of such as `(int)(length / dx)`, which a device may round otherwise."""
+    values: dict[tree.Variable, tree.Expr] = {}
+
+    def is_plain(node: tree.Node) -> bool:
+        if isinstance(node, tree.Name):
+            return is_constant(node.variable)
+        if isinstance(node, tree.Binary) and node.op in ("/", "%"):
+            return isinstance(node.type, types.Floating)
+        return isinstance(node, _ARITHMETIC)
+
+    def visit(node: tree.Node) -> tree.Node:
+        if not (isinstance(node, tree.Convert) and isinstance(node.type, types.Integer)):
+            return map_children(node, visit)
+        parts = list(walk(node))
+        divides = any(isinstance(part, tree.Binary) and part.op == "/" for part in parts)
+        if not (divides and all(map(is_plain, parts))):
+            return map_children(node, visit)
+        variable = next((v for v, value in values.items() if same_expression(value, node)), None)
+        if not variable:
+            variable = tree.Variable(printer.spell(node), node.type, node.at)
+            variable.host_value, values[variable] = f"__omp2ptx_quotient{len(values)}", node
+        return tree.Name(node.type, variable, at=node.at)
 
     return map_children(nest, visit), values
 

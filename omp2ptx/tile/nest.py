@@ -6,11 +6,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from omp2ptx.frontend import tree, types
+from omp2ptx.frontend import operators, tree, types
 from omp2ptx.frontend.traversal import walk, written_variables
 from omp2ptx.offload.loops import CanonicalLoop
 from omp2ptx.tile.pieces import Cases, Pieces
 from omp2ptx.tile.polynomials import Index, Polynomial, Role
+
+MAX_INDICES = 16  # OMP2PTX_MAX_INDICES
 
 
 class Home(Enum):
@@ -38,6 +40,11 @@ class Array:
         return self.variable.name
 
     @property
+    def base(self) -> tree.Expr:
+        variable = self.variable
+        return operators.value(variable) if self.is_pointee else operators.address_of(variable)
+
+    @property
     def is_shared(self) -> bool:
         return self.home in (Home.DERIVED, Home.MAPPED, Home.DEVICE)
 
@@ -62,7 +69,9 @@ class Loop:
     counts_itself: bool = False  # the index is the counter
     guarded: bool = False  # some iterations of its parent may pass it by
     left_early: bool = False
-    positions: range = range(0)  # of the accesses in it
+    positions: range = range(0)  # of the accesses that each iteration makes, in its test too
+    header: range = range(0)  # of those in its start, bound and step, if it has a form
+    array: Array | None = None  # that its counter points into
 
     @property
     def name(self) -> str:
@@ -140,6 +149,25 @@ class Access:
         return value if all(index.role is Role.LOOP for index in value.indices) else None
 
 
+@dataclass(frozen=True)
+class Doubt:
+    """Where the analysis does not hold, or no schedule does but source order."""
+
+    reason: str
+    cases: Cases
+    unsure: tuple[Access, ...] = ()  # which may then happen anywhere
+    loop: Loop | None = None  # whose iterations are then others
+
+
+@dataclass(frozen=True)
+class Relation:
+    """A comparison or difference of two pointers, with the arrays that they point into."""
+
+    operand: tree.Expr  # one of the two
+    array: Array | None
+    other: Array | None
+
+
 @dataclass(eq=False)
 class Nest:
     body: tree.Loop
@@ -147,6 +175,10 @@ class Nest:
     accesses: list[Access] = field(default_factory=list)
     arrays: list[Array] = field(default_factory=list)
     untracked: set[Array] = field(default_factory=set)  # an access to no known array may be to one
+    doubts: list[Doubt] = field(default_factory=list)
+    relations: dict[tree.Expr, Relation] = field(default_factory=dict)
+    addresses: dict[tree.Node, Array] = field(default_factory=dict)  # casts to integers, from these
+    strays: set[Array] = field(default_factory=set)  # a pointer to no known array may be to one
     reads_globals: bool = False  # in called functions
     has_gotos: bool = False
 

@@ -64,6 +64,7 @@ def improve(
         for check in subject.parallelism.checks
         if check.fact is Fact.PARALLEL
     ]
+    subject.nest.doubts = [replace(doubt, reason="") for doubt in subject.nest.doubts]  # no warning
     least = _LEAST_POINTS.get(schedules[0].name, _USUAL_LEAST_POINTS)
     last = Schedule("own", replace(region), Fact(0))
     dispatcher = shim.Dispatcher(subject, [*schedules, last])
@@ -82,7 +83,7 @@ def _analyzed(code: DeviceCode, construct: tree.Construct, function: str) -> Sub
         raise UnsuitedError(error.message) from None
     axes = subject.parallelism.axes
     if subject.members or subject.variables.counters:
-        raise UnsuitedError("it would read a member on the host, or a counter is not private")
+        raise UnsuitedError("it would read a value on the host, or a counter is not private")
     if len(axes) < 2:
         raise UnsuitedError("fewer than two of its loops are known to be independent")
     for axis in axes:

@@ -9,14 +9,16 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from enum import IntFlag
 
-from omp2ptx.diagnostics import CompileError, note
+from omp2ptx.diagnostics import CompileError, Diagnostic, note
 from omp2ptx.frontend import operators, tree
 from omp2ptx.frontend.source import Location
-from omp2ptx.frontend.traversal import free_variables, same_expression
+from omp2ptx.frontend.traversal import free_variables, same_expression, walk
 from omp2ptx.offload.accumulations import Accumulation, accumulation
+from omp2ptx.tile import pieces
 from omp2ptx.tile.dependences import Conflict, find_conflict
 from omp2ptx.tile.liveness import Liveness
-from omp2ptx.tile.nest import Access, Home, Loop, Nest
+from omp2ptx.tile.nest import Access, Doubt, Home, Loop, Nest
+from omp2ptx.tile.pieces import Cases
 from omp2ptx.tile.polynomials import Index
 from omp2ptx.tile.variables import Variables
 
@@ -61,6 +63,7 @@ class Parallelism:
     splits: dict[Loop, list[Accumulation]] = field(default_factory=dict)
     obstacles: dict[Loop, Obstacle] = field(default_factory=dict)
     checks: list[Check] = field(default_factory=list)
+    doubts: list[Doubt] = field(default_factory=list)
 
 
 def analyze(nest: Nest, variables: Variables, vouched: int) -> Parallelism:
@@ -113,6 +116,9 @@ class _Analysis:
         at = loop.source.at
         if loop.left_early:
             return Obstacle("a jump may end it early", at)
+        for access in self.nest.effects:
+            if access.position in loop.header:
+                return Obstacle(f"its header writes '{access.text}'", access.node.at)
         if loop.parent and self.nest.has_gotos:
             return Obstacle("the nest has a 'goto'", at)
         if (
@@ -182,9 +188,9 @@ class _Analysis:
             return self.result.obstacles.get(loop) or Obstacle(
                 "the nest has a 'reduction'", loop.source.at
             )
-        in_memory = _into_memory(loop, accesses, self.result.axes)
-        if in_memory is not None:
-            return found + in_memory
+        if in_memory := _into_memory(loop, accesses, self.result.axes):
+            self.result.doubts += in_memory[1]
+            return found + in_memory[0]
         same = [outer.index for outer in loop.ancestry[:-1] if outer.index]
         conflict = None if loop in self.vouched else find_conflict(accesses, loop.index, same)
         return _described(conflict) if conflict and not conflict.depends_on_launch else found
@@ -200,17 +206,30 @@ class _Analysis:
                     f"another iteration {role} '{conflict.other.text}' here", conflict.other.node.at
                 )
             )
+            notes += self._reasons_unknown(conflict)
             notes.append(note("if the outer n loops are independent, say so with 'collapse(n)'"))
         message = f"no loop of this nest can be shown to be parallel: {obstacle.reason}"
         return CompileError(message, obstacle.at or outermost.source.at, notes)
 
+    def _reasons_unknown(self, conflict: Conflict) -> list[Diagnostic]:
+        write, found = conflict.write, []
+        unbounded = (loop for loop in write.loops if loop.form and loop.domain is None)
+        if not conflict.is_known and (loop := next(unbounded, None)):
+            text = f"the range of '{loop.name}' is not known before the nest runs"
+            found.append(note(text, loop.source.at))
+        atomics = (n for n in walk(self.nest.body) if isinstance(n, tree.Construct | tree.Atomic))
+        if any(write.node in walk(each) for each in atomics):
+            found.append(note("an atomic update counts as a conflict, as its order may matter"))
+        return found
+
 
 def _into_memory(
     loop: Loop, accesses: list[Access], axes: list[Index]
-) -> list[Accumulation] | None:
+) -> tuple[list[Accumulation], list[Doubt]] | None:
     """The accumulations, if each write is one, into an element that stays the same in the loop
-    for each point of the axes."""
+    for each point of the axes. Each doubt is that another access reaches such an element."""
     found: list[Accumulation] = []
+    doubts: list[Doubt] = []
     fixed = {*axes, *(around.index for around in loop.ancestry[:-1])}
     for write in (access for access in accesses if access.writes):
         inner = write.loops[len(loop.ancestry) :]
@@ -224,19 +243,31 @@ def _into_memory(
             or not is_sure
         ):
             return None
-        others = (access for access in accesses if access.array in (write.array, None))
-        if not all(
-            same_expression(other.node, write.node) and other.offset == write.offset
-            for other in others
-        ):
-            return None
+        for other in (access for access in accesses if access.array in (write.array, None)):
+            if same_expression(other.node, write.node) and other.position not in loop.header:
+                if other.offset != write.offset:
+                    return None
+            elif (overlap := _overlap(write, other)) is None or (overlap and axes):
+                return None
+            elif overlap:
+                doubts.append(Doubt(f"'{write.text}' may be '{other.text}'", overlap))
         counters = {each.form.variable for each in inner if each.form}
         each = accumulation(loop.source.body, write.node)
         if not each or not loop.keeps(free_variables(write.node).keys() - counters):
             return None
         if not any(same_expression(known.target, write.node) for known in found):
             found.append(each)
-    return found or None
+    return (found, doubts) if found else None
+
+
+def _overlap(first: Access, second: Access) -> Cases | None:
+    """For which arguments they meet. None if the indices decide that, or if they always do."""
+    values = [{piece.value for piece in access.offsets or ()} for access in (first, second)]
+    if [*map(len, values)] != [1, 1]:
+        return None
+    apart = values[1].pop() - values[0].pop()
+    cases = pieces.both(pieces.ALWAYS, ((apart + second.size - 1, -apart + first.size - 1),))
+    return None if apart.indices or cases == pieces.ALWAYS else cases
 
 
 def _described(conflict: Conflict) -> Obstacle:

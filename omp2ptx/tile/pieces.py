@@ -15,7 +15,8 @@ from omp2ptx.tile import inequalities
 from omp2ptx.tile.polynomials import ZERO, Index, Parameter, Polynomial, Role
 
 MAX_PIECES = 100
-_LARGEST_FACTOR = 1 << 40  # beyond this a 64-bit value may well wrap, as a hash does
+LARGEST_FACTOR = 1 << 40  # beyond this a 64-bit value may well wrap, as a hash does
+_LARGEST_TURN = 1 << 62  # the factor of a count of wrap-arounds, which spans a narrow type
 
 Constraints = tuple[Polynomial, ...]  # none is negative
 Cases = tuple[Constraints, ...]  # one of them holds
@@ -125,7 +126,10 @@ def arithmetic(op: str, left: Pieces, right: Pieces) -> Pieces:
 
     def rule(a: Polynomial, b: Polynomial) -> Pieces:
         result = a + b if op == "+" else a - b if op == "-" else a * b
-        huge = any(monomial and abs(factor) > _LARGEST_FACTOR for monomial, factor in result.terms)
+        steady = (term for term in result.unwrapped.terms if term[0])
+        huge = any(abs(factor) > LARGEST_FACTOR for _, factor in steady) or any(
+            monomial and abs(factor) > _LARGEST_TURN for monomial, factor in result.terms
+        )
         return single(result) if result.is_affine and not huge else None
 
     return applied(left, right, rule)
@@ -175,6 +179,7 @@ class Symbols:
     """Makes the symbols of one nest, so that equal expressions get the same one."""
 
     def __init__(self) -> None:
+        self.wrapping_rows: set[Polynomial] = set()  # of comparisons modulo 2^64
         self._parameters: list[Parameter] = []
         self._divisions: dict[tuple[Polynomial, Polynomial], tuple[Index, Index]] = {}
         self._wraps: dict[tuple[Polynomial, types.Integer], Index] = {}
@@ -215,6 +220,11 @@ class Symbols:
             return (Piece((result - type_.minimum, -result + type_.maximum), result),)
 
         return pieces if type_.width >= 8 else applied(pieces, single(ZERO), rule)
+
+    def turns_with(self, index: Index, type_: types.Integer | None) -> dict[Index, Polynomial]:
+        """The values that move with the index, by their turns around that type or any."""
+        moving = ((key, turns) for key, turns in self._wraps.items() if index in key[0].indices)
+        return {turns: value for (value, own), turns in moving if type_ in (own, None)}
 
     def divided(self, op: str, left: Pieces, right: Pieces, unsigned: bool) -> Pieces:
         """`/` or `%`; or `>>` or `&`, which here stand for the two that round down."""

@@ -117,6 +117,12 @@ class Polynomial:
             for monomial, factor in self.terms
         )
 
+    @property
+    def is_wide(self) -> bool:
+        """Whether it has a parameter of 64 bits."""
+        parameters = (symbol for symbol in self.symbols if isinstance(symbol, Parameter))
+        return any((each.expression.type.size or 0) >= 8 for each in parameters)
+
     def factor(self, index: Index) -> Polynomial:
         return Polynomial.sum(
             (tuple(symbol for symbol in monomial if symbol is not index), factor)

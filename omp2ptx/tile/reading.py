@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Iterable
 
 from omp2ptx.diagnostics import CompileError
 from omp2ptx.frontend import operators, tree, types
@@ -15,20 +15,23 @@ from omp2ptx.frontend.traversal import (
 )
 from omp2ptx.offload import loops
 from omp2ptx.offload.device_code import DeviceCode
-from omp2ptx.tile import inductions, pieces
+from omp2ptx.tile import counting, doubts, inductions, pieces
 from omp2ptx.tile.evaluation import UNKNOWN, Evaluator, Value
 from omp2ptx.tile.nest import Loop, Nest
-from omp2ptx.tile.pieces import Cases, Piece, Pieces, plain, single
-from omp2ptx.tile.polynomials import ZERO, Index, Polynomial, Role
+from omp2ptx.tile.pieces import Cases, Constraints, Pieces, plain, single
+from omp2ptx.tile.polynomials import Index, Polynomial, Role
 from omp2ptx.tile.rewriting import jumps_out
 from omp2ptx.tile.variables import Variables
 
 MAX_LOOPS = 64  # OMP2PTX_MAX_LOOPS
 
 
-def read(code: DeviceCode, body: tree.Loop, variables: Variables) -> Nest:
+def read(code: DeviceCode, body: tree.Loop, variables: Variables, ventures: bool) -> Nest:
+    """With `ventures`, the outermost counter is followed even if only the device knows its end."""
     nest = Nest(body, has_gotos=any(isinstance(node, tree.Goto) for node in walk(body)))
-    _Reader(code, nest, variables).run(body)
+    reader = _Reader(code, nest, variables, ventures)
+    reader.run(body)
+    nest.doubts += doubts.of_guards(nest, reader.state.symbols)
     nest.arrays = [
         array for array in variables.arrays if any(a.array is array for a in nest.accesses)
     ]
@@ -63,11 +66,21 @@ def _cases(node: tree.Node) -> list[tree.Case]:
     return [case for child in children(node) for case in _cases(child)]
 
 
+def _overflows(runs: Constraints, number: Index, values: Iterable[Polynomial]) -> Cases:
+    """Where one of the values is beyond an `int` at first, or after an iteration."""
+    return tuple(
+        (*where, row - 1)
+        for value in values
+        for where, then in (((), value.without([number])), (runs, value + value.factor(number)))
+        for row in (then - types.INT.maximum, -then + types.INT.minimum)
+    )
+
+
 class _Reader:
-    def __init__(self, code: DeviceCode, nest: Nest, variables: Variables) -> None:
+    def __init__(self, code: DeviceCode, nest: Nest, variables: Variables, ventures: bool) -> None:
         self.nest = nest
-        self.state = Evaluator(code, nest, variables, self.run)
-        self._indices: dict[Hashable, list[Index]] = {}
+        self.state = Evaluator(code, nest, variables, self.run, ventures)
+        self._indices: counting.Indices = {}
         self._entries: dict[tree.Case, tuple[tree.Switch, Cases]] = {}
 
     def run(self, node: tree.Stmt) -> None:
@@ -165,17 +178,28 @@ class _Reader:
         loop = Loop(source, state.loop, _canonical(source), guarded=state.path != state.body_path)
         loop.left_early = _is_left_early(source)
         self.nest.loops.append(loop)
+        opening = len(self.nest.accesses)
         for statement in source.init:
             self.run(statement)
         before, outer = dict(state.values), (state.path, state.body_path, state.loop)
         repeated = tree.Loop([], source.condition, source.step, source.body)
         self._forget(repeated)
-        cases = (
-            self._counted(loop, loop.form, before) if loop.form else self._uncounted(loop, before)
-        )
+        first, count, overflows = len(self.nest.accesses), None, pieces.NEVER
+        if loop.form:
+            start = before.get(loop.form.variable, UNKNOWN)
+            count = counting.count(state, self._indices, loop, start)
+            loop.header, loop.array = range(opening, len(self.nest.accesses)), start.array
+            cases = self._counted(loop, count, before) if count else None
+        else:
+            cases, overflows = self._uncounted(loop, before)
         state.path = pieces.both(state.path, pieces.decided_by_data() if cases is None else cases)
-        state.body_path, state.loop, first = state.path, loop, len(self.nest.accesses)
+        state.body_path, state.loop = state.path, loop
+        body_path = state.path
         self.run(source.body)
+        if count:
+            onward = body_path if jumps_out(source.body, tree.Continue) else state.path
+            self.nest.doubts += doubts.of_loop(self.nest, loop, count, outer[0], onward)
+        self.nest.doubts += doubts.of_test(self.nest, loop, overflows, outer[0])
         if source.step and not loop.form:
             self._forget(repeated)
             state.path = state.body_path
@@ -187,43 +211,43 @@ class _Reader:
         self._forget(repeated)
 
     def _counted(
-        self, loop: Loop, form: loops.CanonicalLoop, before: dict[tree.Variable, Value]
-    ) -> Cases | None:
-        """Where the body of a loop in canonical form runs, if that is known."""
-        start = before.get(form.variable, UNKNOWN)
-        cases = self._count(loop, form, start)
-        if cases is None or not loop.index:
-            return None
-        if (around := loop.parent.domain if loop.parent else pieces.ALWAYS) is not None:
-            loop.domain = pieces.both(around, cases)
-        number = single(Polynomial.of(loop.index))
-        if loop.counts_itself:
-            passed = pieces.arithmetic("-", number, self._lower(form, start))
-            number = pieces.arithmetic("*", passed, self.state.value(form.step).pieces)
-        self._advance(loop, before, number)
-        return (
-            pieces.both(cases, pieces.decided_by_data([loop.index])) if loop.left_early else cases
-        )
+        self, loop: Loop, count: counting.Count, before: dict[tree.Variable, Value]
+    ) -> Cases:
+        """Where the body of a loop in canonical form runs."""
+        assert loop.index
+        around = loop.parent.domain if loop.parent else pieces.ALWAYS
+        if around is not None and count.is_bounded:
+            loop.domain = pieces.both(around, count.cases)
+        self._advance(loop, before, count.number)
+        stays = pieces.decided_by_data([loop.index]) if loop.left_early else pieces.ALWAYS
+        return pieces.both(count.cases, stays)
 
-    def _uncounted(self, loop: Loop, before: dict[tree.Variable, Value]) -> Cases | None:
-        """Of any other loop, that is known if its test holds at first and then can only fail."""
+    def _uncounted(
+        self, loop: Loop, before: dict[tree.Variable, Value]
+    ) -> tuple[Cases | None, Cases]:
+        """Of any other loop, that is known if its test holds at first and then can only fail.
+        The second result is where that is not so, as an `int` in the test wraps around."""
         state, test = self.state, loop.source.condition
         unknown = dict(state.values)
         if test and loop.source.test_first and inductions.is_inert(test) and not loop.left_early:
             number = Index("iteration", nonnegative=True, role=Role.DEFINED)
             self._advance(loop, before, single(Polynomial.of(number)))
             cases = state.condition(test).true
-            rows = cases[0] if len(cases) == 1 else ()
-            is_plain = all(i is number or i.role is Role.LOOP for row in rows for i in row.indices)
+            turns = state.symbols.turns_with(number, types.INT) if state.wraps_signed else {}
+            rows = tuple(row.without(turns) for row in cases[0]) if len(cases) == 1 else ()
+            indices = {index for row in rows for index in row.indices} - {number}
+            roles = (Role.LOOP, Role.WRAP) if state.wraps_signed else (Role.LOOP,)
+            is_plain = all(index.role in roles for index in indices)
+            is_plain &= indices.isdisjoint(state.symbols.turns_with(number, None))
             if is_plain and any((row.factor(number).constant or 0) < 0 for row in rows):
-                at_first = (row.without([number]) for row in rows)
-                return ((Polynomial.of(number), *rows, *at_first),)
+                case = (Polynomial.of(number), *rows, *(row.without([number]) for row in rows))
+                return (case,), _overflows(case, number, turns.values())
         state.values = unknown
         if test:
             around, state.loop = state.loop, loop
             state.condition(test)
             state.loop = around
-        return None
+        return None, pieces.NEVER
 
     def _advance(self, loop: Loop, before: dict[tree.Variable, Value], number: Pieces) -> None:
         """Gives the induction variables their values at the start of that iteration."""
@@ -238,80 +262,3 @@ class _Reader:
             if step and not step.indices and not (loop.form and variable is loop.form.variable):
                 value = pieces.arithmetic("+", start.pieces, pieces.arithmetic("*", number, move))
                 state.assign(variable, Value(value, start.array))
-
-    def _lower(self, form: loops.CanonicalLoop, start: Value) -> Pieces:
-        type_ = types.unqualified(form.variable.type)
-        if isinstance(type_, types.Integer) and not type_.signed:
-            return self.state.symbols.wrapped(start.pieces, type_)
-        return start.pieces
-
-    def _count(self, loop: Loop, form: loops.CanonicalLoop, start: Value) -> Cases | None:
-        """Gives the loop its index and the counter its value. Returns the index's range."""
-        state, type_ = self.state, types.unqualified(form.variable.type)
-        step, lower = plain(state.value(form.step).pieces), self._lower(form, start)
-        if isinstance(type_, types.Integer):
-            bound = state.exact(form.bound)
-        else:
-            assert isinstance(type_, types.Pointer)
-            end, size = (
-                state.value(form.bound),
-                plain(state.value(operators.size_of(type_.target)).pieces),
-            )
-            bound = end.pieces if end.array is start.array else None
-            step = step and size and step * size
-        known = step.constant if step else None
-        down = form.op in (">", ">=") or (form.op == "!=" and (known or 0) < 0)
-        wraps = form.op == "!=" and down and type_ == types.UNSIGNED
-        if lower is None or bound is None or not step or step.indices or wraps:
-            loop.index = Index(form.variable.name)
-            return None
-
-        loop.counts_itself = known in (1, -1) and isinstance(type_, types.Integer)
-        index = loop.index = self._index(loop, form, (lower, bound, step, form.op), lower, down)
-        moved = pieces.arithmetic("+", lower, single(step * index))
-        counter = single(Polynomial.of(index)) if loop.counts_itself else moved
-        state.assign(form.variable, Value(counter, start.array))
-        if isinstance(type_, types.Integer):
-            for piece in counter or ():
-                state.symbols.note_fit(piece.value, type_)
-        compares_unsigned = (
-            isinstance(form.bound.type, types.Integer) and not form.bound.type.signed
-        )
-
-        def rule(first: Polynomial, end: Polynomial) -> Pieces:
-            end += 0 if form.op in ("<=", ">=") else 1 if down else -1
-            sign, own = -1 if down else 1, Polynomial.of(index)
-            value = own if loop.counts_itself else first + step * index
-            rows = [(value - first) * sign if loop.counts_itself else own, (end - value) * sign]
-            rows += [first] * (compares_unsigned and not down)
-            if loop.counts_itself and len(lower) == len(bound) == 1:
-                loop.first, loop.last = (end, first) if down else (first, end)
-            return (Piece(tuple(rows), ZERO),)
-
-        ranges = pieces.applied(lower, bound, rule)
-        ends = [end.constant for end in (loop.first, loop.last) if end is not None]
-        if len(ends) == 2 and ends[0] is not None and ends[1] is not None:
-            index.bounds = (ends[0], ends[1])
-        if compares_unsigned and getattr(type_, "signed", False) and not index.nonnegative:
-            loop.first = loop.last = None
-        floor = (Polynomial.of(index),) * index.nonnegative
-        return (
-            None if ranges is None else pieces.both((floor,), tuple(p.constraints for p in ranges))
-        )
-
-    def _index(
-        self,
-        loop: Loop,
-        form: loops.CanonicalLoop,
-        key: Hashable,
-        lower: tuple[Piece, ...],
-        down: bool,
-    ) -> Index:
-        taken = [outer.index for outer in loop.ancestry]
-        alike = self._indices.setdefault((key, form.variable.name), [])
-        if free := [index for index in alike if index not in taken]:
-            return free[0]
-        starts_above = not down and all(piece.value.is_nonnegative for piece in lower)
-        name = form.variable.name + ("" if loop.counts_itself else "'")
-        alike.append(Index(name, nonnegative=starts_above or not loop.counts_itself))
-        return alike[-1]

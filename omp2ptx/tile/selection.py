@@ -49,7 +49,7 @@ def select(subject: Subject, options: Options) -> Selection:
             result.refusals[name] = str(why)
     if parallelism.axes:
         result.schedules.append(pointwise.parallel(subject))
-    if result.schedules and (parallelism.checks or not parallelism.axes):
+    if result.schedules and (parallelism.checks or subject.nest.doubts or not parallelism.axes):
         result.schedules.append(pointwise.in_source_order(subject))
     return result
 

@@ -8,10 +8,11 @@ from omp2ptx.families import EVERY_FAMILY
 from omp2ptx.frontend import operators, tree
 from omp2ptx.frontend.printer import Printer, quote
 from omp2ptx.frontend.traversal import walk
+from omp2ptx.frontend.types import LONG, Integer
 from omp2ptx.offload import items
 from omp2ptx.offload.shim.constructs import ConstructWriter
 from omp2ptx.tile import tuning
-from omp2ptx.tile.nest import Array, Home
+from omp2ptx.tile.nest import Access, Array, Home
 from omp2ptx.tile.parallelism import Check, Fact
 from omp2ptx.tile.pieces import Piece
 from omp2ptx.tile.polynomials import ZERO, Index, Parameter, Polynomial, Role
@@ -99,6 +100,11 @@ class _Description:
             cases = (case for loop in nest.loops_of(axis) for case in loop.domain or ())
             for case in dict.fromkeys(cases):
                 self._add(axis.name, number, ["RANGE"], 1, 0, Piece(case, Polynomial.of(axis)))
+        for doubt in nest.doubts:
+            unsure = (a.array for a in doubt.unsure if a.array and not self._is_safe(a))
+            lacking = next(map(nest.arrays.index, unsure), len(nest.arrays))
+            for case in doubt.cases:
+                self._add(doubt.reason, lacking, ["ANYWHERE"], 1, 0, Piece(case, ZERO))
         tables = {
             "arrays": ("struct omp2ptx_array", [self._array(array) for array in nest.arrays]),
             "accesses": ("static const struct omp2ptx_access", self.accesses),
@@ -127,6 +133,16 @@ class _Description:
             + ", ".join(f"{SURVEY}_{name}" for name in _TABLES)
             + f"}}; __omp2ptx_survey(&{self.writer.name}, &{SURVEY}); "
         )
+
+    def _is_safe(self, access: Access) -> bool:
+        """Whether its array is on the device wherever the access goes."""
+        array = access.array
+        assert array
+        return array.home is not Home.DERIVED or (self._is_whole(array) and access.offsets != ())
+
+    def _is_whole(self, array: Array) -> bool:
+        own = (access for access in self.subject.nest.accesses if access.array is array)
+        return array.is_declared and not all(a.is_derivable and a.is_certain for a in own)
 
     def _number_table(self) -> str:
         """A host compiler takes quadratic time over a long initialiser that is not constant. So a
@@ -182,9 +198,27 @@ class _Description:
         what = f"{quote(text)}, {array}, {_flags('ACCESS', flags)}, {size}, {position}"
         self.accesses.append(f"\n{{{what}, {where}, {{{loops}}}}}")
         for row in (piece.value, *rows):
-            self.numbers += map(self._value, (row.without(indices), *map(row.factor, indices)))
+            start = row.without(indices)
+            self.numbers.append(self._value(start) if row is piece.value else self._limit(start))
+            self.numbers += (self._value(row.factor(index)) for index in indices)
 
-    def _value(self, value: Polynomial) -> str:
+    def _limit(self, value: Polynomial) -> str:
+        """The constant of a constraint. That of `i >= least` overflows if `least` is LONG_MIN, so
+        it stops at the end of a long's range."""
+        text = self._value(value)
+        if value.constant is not None:
+            return self._value(Polynomial.of(max(-LONG.maximum, min(LONG.maximum, value.constant))))
+        kinds = {s.expression.type for s in value.symbols if isinstance(s, Parameter)}
+        is_linear = all(
+            len(monomial) < 2 and abs(factor) < 2 for monomial, factor in value.terms if monomial
+        )
+        fits = all(isinstance(kind, Integer) and kind.maximum <= LONG.maximum for kind in kinds)
+        if not (is_linear and value.is_wide and fits):
+            return text
+        rough, most = self._value(value, ".0"), f"{LONG.maximum}l"
+        return f"({rough} > 9e18 ? {most} : {rough} < -9e18 ? -{most} : (long)({text}))"
+
+    def _value(self, value: Polynomial, suffix: str = "ul") -> str:
         terms = []
         for monomial, factor in value.terms:
             names = [
@@ -193,7 +227,7 @@ class _Description:
                 if isinstance(symbol, Parameter)
             ]
             terms.append(
-                " * ".join([f"{factor}ul", *names])
+                " * ".join([f"{factor}{suffix}", *names])
             )  # unsigned, as unused ones may overflow
         return " + ".join(terms) or "0"
 
@@ -210,8 +244,7 @@ class _Description:
 
     def _array(self, array: Array) -> str:
         variable, show = array.variable, self.writer.show
-        base = operators.lvalue(variable) if array.is_pointee else operators.address_of(variable)
-        begin, size = base, "0"
+        begin, size = array.base, "0"
         if array.section:
             begin, size = (
                 operators.address_of(items.first_element(array.section)),
@@ -220,15 +253,13 @@ class _Description:
         elif array.is_declared:
             size = f"sizeof({show(variable)})"
         own = [access for access in self.subject.nest.accesses if access.array is array]
-        is_whole = array.is_declared and not all(
-            access.is_derivable and access.is_certain for access in own
-        )
+        is_whole = self._is_whole(array)
         flags = {Home.DERIVED: ["DERIVE"] + ["WHOLE"] * is_whole, Home.DEVICE: ["ON_DEVICE"]}.get(
             array.home, []
         )
         alignment = max(access.node.type.alignment for access in own)
         return (
-            f"{{{quote(array.name)}, (void *){show(base)}, (void *){show(begin)}, {size}, "
+            f"{{{quote(array.name)}, (void *){show(array.base)}, (void *){show(begin)}, {size}, "
             f"{alignment if array.is_pointee else variable.alignment}, {_flags('ARRAY', flags)}}}"
         )
 

@@ -8,20 +8,27 @@ from functools import cached_property
 
 from omp2ptx.diagnostics import CompileError, note
 from omp2ptx.families import EVERY_FAMILY, Family
-from omp2ptx.frontend import operators, reducers, tree, types
-from omp2ptx.frontend.scope import Checker
+from omp2ptx.frontend import tree, types
 from omp2ptx.frontend.traversal import escaping_variables, only_statement, walk, written_variables
 from omp2ptx.offload import items, loops, structure
 from omp2ptx.offload.device_code import DeviceCode
 from omp2ptx.offload.model import Region
 from omp2ptx.offload.shim.constructs import ConstructWriter
-from omp2ptx.tile import counters, inlining, parallelism, reading, widening
-from omp2ptx.tile.nest import Access, Array, Home, Nest
+from omp2ptx.tile import (
+    countdowns,
+    counters,
+    inlining,
+    parallelism,
+    pointers,
+    reading,
+    records,
+    widening,
+)
+from omp2ptx.tile.nest import MAX_INDICES, Access, Array, Doubt, Home, Nest
 from omp2ptx.tile.parallelism import Fact, Parallelism
 from omp2ptx.tile.polynomials import Index, Polynomial
 from omp2ptx.tile.variables import Variables
 
-MAX_INDICES = 16  # OMP2PTX_MAX_INDICES
 SURVEY = "__omp2ptx_nest"  # the host's `struct omp2ptx_nest`
 _DRASTIC = ("assert", "abort", "alloc", "free", "lock")  # in the names of library functions
 _RISKY = tree.Loop | tree.Goto | tree.Deref | tree.Primitive
@@ -115,7 +122,16 @@ class Subject:
 
 
 def analyze(code: DeviceCode, construct: tree.Construct, function: str) -> Subject:
+    """A nest that is refused gets a second try, with more read on the host and left to the launch.
+    Others do not, as that could only cost them their parallel schedules."""
     structure.check(construct)
+    try:
+        return _analyze(code, construct, function, ventures=False)
+    except CompileError:
+        return _analyze(code, construct, function, ventures=True)
+
+
+def _analyze(code: DeviceCode, construct: tree.Construct, function: str, ventures: bool) -> Subject:
     body = only_statement(construct.body)
     if not isinstance(body, tree.Loop):
         raise CompileError("a 'for' loop must follow '#pragma tile'", construct.at)
@@ -126,32 +142,42 @@ def analyze(code: DeviceCode, construct: tree.Construct, function: str) -> Subje
         if clause.name != "depend"
         for item in clause.items
     }
-    body, members = inlining.hoist_members(
-        inlining.inline_calls(code, body), listed | set(code.globals)
-    )
-    body = widening.widen_subscripts(body)
+    wraps_signed = code.unit.settings.wrapping_signed
+    body = countdowns.normalize(inlining.inline_calls(code, body), wraps_signed)
+    body, members = inlining.hoist_members(body, listed | set(code.globals), ventures)
+    if ventures:
+        body, quotients = inlining.hoist_quotients(
+            body, Variables(code, construct, body).is_constant
+        )
+        members |= quotients
+    body = body if wraps_signed else widening.widen_subscripts(body)
     variables = Variables(code, construct, body)
-    nest = reading.read(code, body, variables)
+    nest = reading.read(code, body, variables, ventures)
+    body, distances = pointers.rebase(nest)
+    if distances:
+        members |= distances
+        variables = Variables(code, construct, body)
+        nest = reading.read(code, body, variables, ventures)
     unknown = [c for c in variables.counters if not counters.final_values(nest, variables, [c])]
     known = [counter for counter in variables.counters if counter not in unknown]
     final = [counters.final_values(nest, variables, known) or tree.Block([])]
     for counter in unknown:
         if construct.clause("nowait"):
             raise counters.unknown_final_value(counter, nest)
-        name = f"__omp2ptx_last{len(members)}"
-        record = tree.Variable(counter.name, types.UNSIGNED_INT128, host_value=name)
-        members[record] = operators.convert(0, record.type)
-        body = counters.recorded(nest, counter, body, record)
-        construct = _with_maximum(code, construct, record)
-        final.append(counters.restored(counter, record))
+        record = records.Record.of(nest, counter, f"__omp2ptx_last{len(members)}")
+        members[record.variable] = record.initial
+        body = record.kept_in(body)
+        construct = replace(construct, clauses=[*construct.clauses, record.clause])
+        final.append(record.restored)
     if unknown:
         variables = Variables(code, construct, body)
-        nest = reading.read(code, body, variables)
+        nest = reading.read(code, body, variables, ventures)
     for access in nest.accesses:
         if any(len(piece.indices) > MAX_INDICES for piece in access.offsets or ()):
             access.offsets = None
     vouched = loops.collapse_depth(construct) if construct.clause("collapse") else 0
     found = parallelism.analyze(nest, variables, vouched)
+    nest.doubts = [doubt for doubt in nest.doubts if _matters(doubt, nest, found)] + found.doubts
     _check_sections(nest, construct)
     return Subject(code, construct, function, nest, variables, found, members, tree.Block(final))
 
@@ -174,15 +200,11 @@ def _without_mapped_sizes(construct: tree.Construct, body: tree.Loop) -> tree.Co
     return replace(construct, clauses=clauses)
 
 
-def _with_maximum(
-    code: DeviceCode, construct: tree.Construct, variable: tree.Variable
-) -> tree.Construct:
-    clause = items.clause_of("reduction", [variable])
-    clause.keyword, clause.reducers = (
-        "max",
-        [reducers.find(Checker(code.unit), "max", clause.items[0])],
-    )
-    return replace(construct, clauses=[*construct.clauses, clause])
+def _matters(doubt: Doubt, nest: Nest, found: Parallelism) -> bool:
+    """Not if it is about a loop that only computes, and that each thread runs as it is written."""
+    inside = [loop for loop in nest.loops if doubt.loop in loop.ancestry]
+    is_shared = any(loop.index in found.axes or loop in found.splits for loop in inside)
+    return not doubt.loop or is_shared or any(a.loop in inside for a in nest.shared_accesses)
 
 
 def _check_sections(nest: Nest, construct: tree.Construct) -> None:

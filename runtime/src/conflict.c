@@ -43,6 +43,13 @@ static int column_of(const struct meeting *meeting, int side, int loop)
     return 0;
 }
 
+/* Such an index is left out, as its huge factors would make the elimination give up. */
+static bool never_wraps(const struct domain *domain, int index)
+{
+    return domain->access->loops[index] == OMP2PTX_WRAPS && !domain->box.low[index] &&
+           !domain->box.high[index];
+}
+
 static void add_term(struct meeting *meeting, int column, long factor, long low, long high)
 {
     struct dimension *dimension = meeting->dimensions, *end = dimension + meeting->dimension_count;
@@ -64,7 +71,7 @@ static void find_dimensions(struct meeting *meeting)
     for (int side = 0; side < 2; side++) {
         const struct domain *domain = meeting->sides[side];
         for (int i = 0; i < domain->indices; i++)
-            if (domain->offset[i + 1])
+            if (domain->offset[i + 1] && !never_wraps(domain, i))
                 add_term(meeting, first_column(meeting, side) + i,
                          side ? -domain->offset[i + 1] : domain->offset[i + 1], domain->box.low[i],
                          domain->box.high[i]);
@@ -104,6 +111,9 @@ static bool has_iterations(const struct meeting *meeting, int later)
             row[0] = source[0];
             memcpy(row + first_column(meeting, side), source + 1,
                    (size_t)domain->indices * sizeof *row);
+            for (int i = 0; i < domain->indices; i++)
+                if (never_wraps(domain, i))
+                    row[first_column(meeting, side) + i] = 0;
         }
     }
     for (int number = 0; number < meeting->dimension_count; number++) {

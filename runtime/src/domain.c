@@ -3,10 +3,8 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "failure.h"
-
-enum { NARROWING_ROUNDS = 8 };
-static const long unbounded = LONG_MAX / 2;
+enum { NARROWING_ROUNDS = 8, SEARCH_BUDGET = 100000 };
+static const long unbounded = LONG_MAX / 2, endless = 1l << 48;
 
 wide divide_down(wide dividend, wide divisor)
 {
@@ -105,15 +103,43 @@ static bool is_all_inside(const struct domain *domain, const struct box *box)
     return true;
 }
 
-/* Raises `best` to the greatest value of `sign` times the offset, by branch and bound. */
-static void search(const struct domain *domain, struct box box, int sign, wide *best)
+/* No less than `sign` times the offset anywhere in the domain's part of the box. A value that wraps
+ * around is bounded by its rows, not by the box; adding a multiple of one cancels its turns. */
+static wide ceiling(const struct domain *domain, const struct box *box, int sign)
+{
+    wide least = greatest(domain, box, domain->offset, sign);
+    for (int i = 0; i < domain->indices; i++) {
+        if (domain->access->loops[i] != OMP2PTX_WRAPS || is_fixed(box, i))
+            continue;
+        for (int number = 0; number < domain->row_count; number++) {
+            const long *row = domain_row(domain, number);
+            long times = row[i + 1] ? -sign * domain->offset[i + 1] / row[i + 1] : 0;
+            long sum[OMP2PTX_MAX_INDICES + 1];
+            bool fits = times > 0;
+            for (int column = 0; fits && column <= domain->indices; column++) {
+                wide exact = (wide)sign * domain->offset[column] + (wide)times * row[column];
+                fits = (sum[column] = (long)exact) == exact;
+            }
+            wide bound = fits ? greatest(domain, box, sum, 1) : least;
+            least = bound < least ? bound : least;
+        }
+    }
+    return least;
+}
+
+/* Raises `best` to the greatest value of `sign` times the offset, by branch and bound. An offset
+ * that the data must allow too counts as reached once the budget is spent: to rule out `k % 8 == 7`
+ * for an even `k` takes as many steps as a loop with no limit has. */
+static void search(const struct domain *domain, struct box box, int sign, wide *best, long *budget)
 {
     if (!narrow(domain, &box))
         return;
-    wide bound = greatest(domain, &box, domain->offset, sign);
+    wide bound = ceiling(domain, &box, sign);
     if (bound <= *best)
         return;
-    if (is_all_inside(domain, &box)) {
+    bool gives_up = --*budget < 0 && domain->access->flags & OMP2PTX_ACCESS_UNCERTAIN &&
+                    bound == -greatest(domain, &box, domain->offset, -sign);
+    if (gives_up || is_all_inside(domain, &box)) {
         *best = bound;
         return;
     }
@@ -131,8 +157,22 @@ static void search(const struct domain *domain, struct box box, int sign, wide *
         box.low[index] = part[0];
         box.high[index] = part[1];
         if (part[0] <= part[1] && greatest(domain, &box, domain->offset, sign) > *best)
-            search(domain, box, sign, best);
+            search(domain, box, sign, best, budget);
     }
+}
+
+/* Whether only the data can keep the offset within reason, as in a search with no limit. */
+static bool is_open_ended(const struct domain *domain)
+{
+    for (int i = 0; i < domain->indices && domain->access->flags & OMP2PTX_ACCESS_UNCERTAIN; i++)
+        if (domain->offset[i + 1] && (wide)domain->box.high[i] - domain->box.low[i] > endless)
+            return true;
+    return false;
+}
+
+static long clamped(wide value)
+{
+    return value > unbounded ? unbounded : value < -unbounded ? -unbounded : (long)value;
 }
 
 void domain_measure(struct domain *domain, const struct omp2ptx_access *access, const long *numbers)
@@ -152,17 +192,21 @@ void domain_measure(struct domain *domain, const struct omp2ptx_access *access, 
         return;
 
     struct box box = domain->box;
+    if (is_open_ended(domain)) {
+        domain->first = clamped(-greatest(domain, &box, domain->offset, -1));
+        domain->last = clamped(greatest(domain, &box, domain->offset, 1));
+        return;
+    }
     wide last = nothing, negated_first = nothing;
     fix_idle_indices(domain, &box);
-    search(domain, box, 1, &last);
+    long budget = SEARCH_BUDGET;
+    search(domain, box, 1, &last, &budget);
     domain->empty = last == nothing;
     if (domain->empty)
         return;
-    search(domain, box, -1, &negated_first);
-    if (last >= unbounded || negated_first >= unbounded)
-        fail("'%s' reaches impossibly far for these arguments", access->text);
-    domain->first = (long)-negated_first;
-    domain->last = (long)last;
+    search(domain, box, -1, &negated_first, &budget);
+    domain->first = clamped(-negated_first);
+    domain->last = clamped(last);
 }
 
 /* ---- Runs ---- */

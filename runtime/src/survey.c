@@ -24,6 +24,7 @@ struct survey {
     struct omp2ptx_nest *nest;
     struct domain *domains; /* for each access */
     struct place *places;   /* for each array */
+    bool in_doubt;          /* the accesses are not as described, for these arguments */
 };
 
 static const struct span no_span = {LONG_MAX, LONG_MIN}, everywhere = {LONG_MIN / 2, LONG_MAX / 2};
@@ -38,11 +39,24 @@ static struct span joined(struct span a, struct span b)
     return (struct span){a.begin < b.begin ? a.begin : b.begin, a.end > b.end ? a.end : b.end};
 }
 
+/* Whether the array's section is made of the accesses to it. */
+static bool is_derived(const struct omp2ptx_array *array)
+{
+    return (array->flags & (OMP2PTX_ARRAY_DERIVE | OMP2PTX_ARRAY_WHOLE)) == OMP2PTX_ARRAY_DERIVE;
+}
+
 static struct span span_of(const struct survey *survey, const struct domain *domain)
 {
-    if (domain->access->flags & OMP2PTX_ACCESS_ANYWHERE)
-        return survey->places[domain->access->array].reach;
-    return (struct span){domain->first, domain->last + domain->access->size};
+    const struct omp2ptx_access *access = domain->access;
+    struct span reach = survey->places[access->array].reach;
+    struct span span = {domain->first, domain->last + access->size};
+    if (access->flags & OMP2PTX_ACCESS_ANYWHERE)
+        return reach;
+    if (!(access->flags & OMP2PTX_ACCESS_UNCERTAIN) ||
+        is_derived(&survey->nest->arrays[access->array]))
+        return span;
+    return (struct span){span.begin > reach.begin ? span.begin : reach.begin,
+                         span.end < reach.end ? span.end : reach.end};
 }
 
 /* The span of the accesses to an array that have any of the flags. */
@@ -75,8 +89,7 @@ static void locate(struct survey *survey, struct device *device, unsigned number
             place->reach = (struct span){(long)(begin - base), (long)(end - base)};
         return;
     }
-    bool derived =
-        (array->flags & (OMP2PTX_ARRAY_DERIVE | OMP2PTX_ARRAY_WHOLE)) == OMP2PTX_ARRAY_DERIVE;
+    bool derived = is_derived(array);
     struct span span = derived ? known : (struct span){start, start + (long)array->size};
     place->touched = span;
     if (derived && is_empty(span))
@@ -157,13 +170,21 @@ static void add_span(struct section section, struct span span, unsigned flags)
         add_run(&section, span.begin, span.end - span.begin, 1, 0);
 }
 
+static bool may_be_written(const struct survey *survey, unsigned array)
+{
+    const struct omp2ptx_access *accesses = survey->nest->accesses;
+    for (unsigned i = 0; survey->in_doubt && i < survey->nest->access_count; i++)
+        if (accesses[i].flags & OMP2PTX_ACCESS_WRITE && accesses[i].array == array)
+            return true;
+    return !is_empty(hull(survey, array, OMP2PTX_ACCESS_WRITE));
+}
+
 static void add_sections(struct survey *survey, unsigned number)
 {
     struct omp2ptx_nest *nest = survey->nest;
     struct omp2ptx_array *array = &nest->arrays[number];
     const struct place *place = &survey->places[number];
     struct section section = {&survey->construct->maps, array, OMP2PTX_MAP_FROM};
-    struct span written = hull(survey, number, OMP2PTX_ACCESS_WRITE);
     array->map = is_empty(place->touched) ? UINT_MAX : (unsigned)section.maps->count;
     if (!array->base && !is_empty(place->touched))
         fail("the nest uses '%s', which is a null pointer", array->name);
@@ -172,7 +193,7 @@ static void add_sections(struct survey *survey, unsigned number)
     if (array->flags & OMP2PTX_ARRAY_WHOLE ||
         (place->present && !(nest->flags & OMP2PTX_NEST_WAITS))) {
         add_span(section, place->touched,
-                 OMP2PTX_MAP_TO | (is_empty(written) ? 0 : OMP2PTX_MAP_FROM));
+                 OMP2PTX_MAP_TO | (may_be_written(survey, number) ? OMP2PTX_MAP_FROM : 0));
         return;
     }
     add_span(section, hull(survey, number, OMP2PTX_ACCESS_READ | OMP2PTX_ACCESS_UNCERTAIN),
@@ -252,15 +273,46 @@ static bool may_wrap(const struct domain *domain)
     return false;
 }
 
+/* An entry that is ANYWHERE and nothing else is no access, but arguments for which the others do
+ * not hold. Its text says why, and its array, if there is one, then has no known section. */
+static void heed_doubt(struct survey *survey, const struct omp2ptx_access *doubt)
+{
+    struct omp2ptx_nest *nest = survey->nest;
+    if (doubt->array < nest->array_count)
+        fail("cannot derive which part of '%s' is used: with these arguments, %s; list it in a "
+             "'map' clause",
+             nest->arrays[doubt->array].name, doubt->text);
+    if (*doubt->text)
+        warn_once("this tile nest runs in source order on one thread: with these arguments, %s",
+                  doubt->text);
+    survey->in_doubt = true;
+    nest->facts = 0;
+}
+
+/* The data may keep an access within an array whose extent is known otherwise. */
+static void check_reach(const struct omp2ptx_nest *nest, const struct domain *domain)
+{
+    const struct omp2ptx_access *access = domain->access;
+    bool is_far = domain->last >= everywhere.end || domain->first <= -everywhere.end;
+    if (is_far &&
+        (!(access->flags & OMP2PTX_ACCESS_UNCERTAIN) || is_derived(&nest->arrays[access->array])))
+        fail("'%s' reaches impossibly far for these arguments", access->text);
+}
+
 static void measure_accesses(struct survey *survey)
 {
     struct omp2ptx_nest *nest = survey->nest;
     for (unsigned i = 0; i < nest->access_count; i++) {
         struct domain *domain = &survey->domains[i];
         domain_measure(domain, &nest->accesses[i], nest->numbers);
-        if (!domain->empty && may_wrap(domain))
+        if (domain->empty)
+            continue;
+        check_reach(nest, domain);
+        if (domain->access->flags == OMP2PTX_ACCESS_ANYWHERE)
+            heed_doubt(survey, domain->access);
+        if (may_wrap(domain))
             nest->facts &= ~(unsigned long)OMP2PTX_FACT_UNWRAPPED;
-        if (domain->empty || !(domain->access->flags & OMP2PTX_ACCESS_RANGE))
+        if (!(domain->access->flags & OMP2PTX_ACCESS_RANGE))
             continue;
         struct omp2ptx_range *range = &nest->ranges[domain->access->array];
         struct span span = {domain->first, domain->last + 1};
@@ -278,7 +330,7 @@ void survey_nest(struct omp2ptx_construct *construct, struct omp2ptx_nest *nest)
                   (nest->array_count + 1) * sizeof(struct place);
     struct domain *domains = memset(list_reserve(&stream->survey, size, 1), 0, size);
     struct survey survey = {construct, nest, domains,
-                            (struct place *)(domains + nest->access_count)};
+                            (struct place *)(domains + nest->access_count), false};
     nest->facts = ~0ul;
     measure_accesses(&survey);
     for (unsigned i = 0; i < nest->array_count; i++)

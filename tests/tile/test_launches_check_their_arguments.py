@@ -48,6 +48,20 @@ int main(void)
 }
 """
 
+UNDERIVABLE = """#include <stdlib.h>
+static float memory[256];
+int main(int count, char **words)
+{
+    unsigned long first = strtoul(words[1], 0, 0), factor = strtoul(words[2], 0, 0);
+    float *c = memory;
+    #pragma tile
+    for (unsigned long i = first; i < first + 4; i++)
+        for (unsigned char j = 0; j < count * 60; j += 100)
+            if (i * factor < 5)
+                c[(i - first) * 64 + j / 4] += 1;
+}
+"""
+
 
 @pytest.fixture(scope="module")
 def add(shared_cc):
@@ -83,6 +97,18 @@ def test_a_partly_mapped_array_is_an_error(cc, add, accelerator):
     result = cc.run(add, accelerator, ["30", "1000", "1100"])
     assert result.returncode != 0
     assert re.search(r"tile_add.c:7: error: 'c' .* overlaps, but is not inside", result.stderr)
+
+
+def test_a_section_that_these_arguments_hide_is_an_error(cc, accelerator):
+    program = cc.build(cc.write("hidden.c", UNDERIVABLE))
+    cc.run(program, accelerator, ["1", "2"]).check()
+    for words, reason in (
+        (["0x9000000000000000", "0"], "the counter 'i' is beyond"),
+        (["0", "0x9000000000000001"], "a product that decides on"),
+        (["0", "1", "more"], "the counter 'j' may wrap around"),
+    ):
+        log = cc.run(program, accelerator, words).stderr
+        assert re.search(f"hidden.c:7: error: cannot derive which part of 'c'.*{reason}", log), log
 
 
 def test_signed_subscripts_have_64_bits(cc, accelerator):

@@ -34,6 +34,11 @@ LOOP = "for (i = 1; i < n; i++)"
         ("", f"{LOOP} if (i < index[0]) a[i] = 0;", ["add 'map(tofrom: a[0:length])'"]),
         ("collapse(1)", f"{LOOP} rows[i][0] = 0;", ["map(tofrom: rows[0:rows][0:length])"]),
         ("collapse(1)", f"{LOOP} (i < 9 ? a : b)[i] = 0;", ["add 'map(tofrom: a[0:length])'"]),
+        (
+            "map(a[0:n])",
+            f"{LOOP} for (int j = 0; j < index[i]; j++) a[i * n + j] = 0;",
+            ["the range of 'j' is not known", "'collapse(n)'"],
+        ),
         ("collapse(2)", f"{LOOP} a[i] = 0;", ["'collapse(2)' needs a nest of 2 loops"]),
         ("", f"{LOOP} if (a[i]) break;", ["'break' cannot leave"]),
         ("sizes(4, 4)", f"{LOOP} a[i] = 0;", ["test.c:6:", "more sizes than the nest has"]),

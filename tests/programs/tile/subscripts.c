@@ -1,8 +1,9 @@
-/* Subscripts and bounds of every form that the analysis reads. None needs a clause. */
+/* Subscripts and bounds of every form that the analysis reads. Nearly none needs a clause. */
 #include "compare.h"
 
 struct matrix { int rows, columns, stride; float *data; };
 struct point { float x, y, z; };
+struct vector { int count; float values[40]; };
 
 static int at(const struct matrix *m, int i, int j) { return i * m->stride + j; }
 
@@ -83,6 +84,27 @@ static void nests(int m, int n, int ld)
         shape->data[at(shape, i, j)] = i - j;);
     struct point *points = (struct point *)c;
     COMPARE(, for (int i = 1; i < n; i++) points[i].x = points[i - 1].y + points[i].z;);
+
+    double length = n, width = 1.5;
+    COMPARE(, for (int i = 0; i < (int)(length / width); i++) c[i] = i;);
+    COMPARE(, for (int i = 0; i < n; i++) { c[0] += a[i]; c[1] += a[i] * a[i]; });
+    struct vector vector = {n}, *v = &vector;
+#pragma tile
+    for (int i = 0; i < v->count; i++)
+        v->values[i] = i + 1;
+    CHECK(vector.values[n] == 0 && (n == 0 || vector.values[n - 1] == n));
+    const int *count = &vector.count;
+    COMPARE(map(c[0:40]), for (int i = 0; i < count[0]; i++) c[i] += i;);
+
+    const float *part = a + 100, *end = a + 100 + n;
+    COMPARE(, for (int i = 0; i < m; i++) c[i] = part[i] + (part - a) + (end - part) + (part + i < end););
+    COMPARE(, for (int i = 0; i < end - part; i++) c[i] = (size_t)&part[i] % 4093;);
+    COMPARE(, for (int i = 0; i < m; i++) {
+        const float *last = NULL;
+        for (const float *p = part; p != end; p++)
+            last = *p == b[i] ? p : last;
+        c[i] = last ? last - a : -1;
+    });
 }
 
 int main(void)
