@@ -12,7 +12,7 @@ import dask.array as da
 import numpy as np
 
 from omp2ptx.dask import preamble
-from omp2ptx.dask.bounds import Span, span_of
+from omp2ptx.dask.bounds import Span, has_solution, span_of
 from omp2ptx.dask.nests import TileFunction
 from omp2ptx.frontend import constants, tree, types
 from omp2ptx.frontend.traversal import walk
@@ -93,6 +93,10 @@ def bind(function: TileFunction, loaded: Function, arguments: Sequence[Any]) -> 
     for variable in function.subject.own_variables:
         call.values.pop(variable, None)
     _declare_all(call)
+    for doubt in function.nest.doubts:
+        if any(has_solution([*map(call.known, case)]) for case in doubt.cases):
+            at = doubt.loop.source.at if doubt.loop else None
+            raise function.refusal(f"with these arguments, {doubt.reason}", at)
     for loop in function.nest.loops:
         _measure(call, loop)
     return call

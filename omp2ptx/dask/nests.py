@@ -99,7 +99,7 @@ def _examine(unit: Unit, function: tree.Function, flags: list[str]) -> TileFunct
     if stray or not (isinstance(last, tree.Construct) and last.leaves == (TILE_PRAGMA,)):
         raise _refusal(function.name, shape, (stray or last).at or function.at)
     declarations = [each for each in before if isinstance(each, tree.Declare)]
-    subject = analyze(DeviceCode(unit), last, function.name)
+    subject = analyze(DeviceCode(unit), last, function.name, rebases=False)
     result = TileFunction(function.name, definition.parameters, declarations, subject, flags)
     for reason, at in _obstacles(result):
         raise result.refusal(reason, at)
@@ -121,10 +121,16 @@ def _declares_numbers(statement: tree.Stmt) -> bool:
 
 def _obstacles(function: TileFunction) -> Iterator[tuple[str, Location | None]]:
     subject = function.subject
+    for variable, value in subject.members.items():
+        name, at = variable.name, variable.at
+        if isinstance(variable.type, types.Record):
+            yield f"the last value of '{name}' depends on the data; declare it in the nest", at
+        elif any(isinstance(node, tree.Member) for node in walk(value)):
+            yield f"'{name}' is a member of a structure; make it a parameter", at
+        else:
+            yield f"'{name}' is a bound to declare as an integer before the nest", at
     if clause := subject.construct.clause("reduction"):
         yield "a 'reduction' clause makes all blocks write the same data", clause.at
-    for member in (variable for variable in subject.members if variable.at):
-        yield f"'{member.name}' is a member of a structure; make it a parameter", member.at
     for node in walk(function.nest.body):
         if isinstance(node, tree.Construct | tree.Atomic):
             yield "an atomic update does not reach other blocks", node.at

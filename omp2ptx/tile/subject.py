@@ -121,17 +121,24 @@ class Subject:
         return [*self.variables.private, *self.variables.counters]
 
 
-def analyze(code: DeviceCode, construct: tree.Construct, function: str) -> Subject:
+def analyze(
+    code: DeviceCode, construct: tree.Construct, function: str, rebases: bool = True
+) -> Subject:
     """A nest that is refused gets a second try, with more read on the host and left to the launch.
-    Others do not, as that could only cost them their parallel schedules."""
+    Others do not, as that could only cost them their parallel schedules.
+
+    `rebases` is false where the arrays have no addresses on the host for `pointers` to keep.
+    """
     structure.check(construct)
     try:
-        return _analyze(code, construct, function, ventures=False)
+        return _analyze(code, construct, function, rebases, ventures=False)
     except CompileError:
-        return _analyze(code, construct, function, ventures=True)
+        return _analyze(code, construct, function, rebases, ventures=True)
 
 
-def _analyze(code: DeviceCode, construct: tree.Construct, function: str, ventures: bool) -> Subject:
+def _analyze(
+    code: DeviceCode, construct: tree.Construct, function: str, rebases: bool, ventures: bool
+) -> Subject:
     body = only_statement(construct.body)
     if not isinstance(body, tree.Loop):
         raise CompileError("a 'for' loop must follow '#pragma tile'", construct.at)
@@ -153,7 +160,7 @@ def _analyze(code: DeviceCode, construct: tree.Construct, function: str, venture
     body = body if wraps_signed else widening.widen_subscripts(body)
     variables = Variables(code, construct, body)
     nest = reading.read(code, body, variables, ventures)
-    body, distances = pointers.rebase(nest)
+    body, distances = pointers.rebase(nest) if rebases else (body, {})
     if distances:
         members |= distances
         variables = Variables(code, construct, body)

@@ -87,3 +87,11 @@ void running_sums SIGNATURE
                 y[i * n + j] = sum;
     }
 }
+
+/* The arrays are compared, and the counter goes down in its test. */
+void countdown SIGNATURE
+{
+#pragma tile
+    for (size_t i = m * n; i-- > 0;)
+        y[i] = x[i] + (x != y);
+}

@@ -56,3 +56,19 @@ void fenced(int n, float *x)
         __sync_synchronize(); /* it cannot be compiled for blocks */
     }
 }
+
+void wrapping(int n, float *x)
+{
+#pragma tile
+    for (int i = 0; i < 2; i++)
+        for (unsigned char j = 0; j < n + 186; j += 100) /* the counter 'j' may wrap around */
+            x[i * 32 + j / 8] += 1;
+}
+
+void quotient(int n, float *x)
+{
+    const double width = n / 40.0;
+#pragma tile
+    for (int i = 0; i < (int)(n / width); i++) /* declare as an integer before the nest */
+        x[i] = 1;
+}
