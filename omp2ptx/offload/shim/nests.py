@@ -42,6 +42,7 @@ def plan(unit: Unit, root: tree.Stmt, node: tree.Construct | None, end: int) -> 
     own, once = [whole], f"for ({whole} = 0; {whole} < 1; {whole}++)"
     if _misplaces_sections(node):
         dropped |= {"simd", *_OF_SIMD} if _has_other_loop_leaf(node) else {"reduction"}
+        dropped |= {"reduction"} if node.leaves == ("distribute", "simd") else set()
     if _runs_in_order(node, nest):
         dropped |= {"ordered"} if node.value("ordered") else set()
         dropped |= {"reduction"} if _is_scan(node) else set()

@@ -57,6 +57,13 @@ int main(void)
     }
     EXPECT(y[0] + y[3], 9900);
 
+    int late[6] = {0};
+#pragma omp target teams num_teams(3) reduction(+: late[2:3])
+#pragma omp distribute simd reduction(+: late[2:3])
+    for (int i = 0; i < 90; i++)
+        late[2 + i % 3]++;
+    EXPECT(late[0] + late[4], 30);
+
     int parity[2] = {0}, total = 0, before[100], after[100];
 #pragma omp target parallel for reduction(inscan, +: parity)
     for (int i = 0; i < 100; i++) {
