@@ -16,7 +16,7 @@ from omp2ptx.frontend.lexer import split_at
 from omp2ptx.frontend.printer import Printer, quote
 from omp2ptx.frontend.traversal import constructs_in
 from omp2ptx.offload import advice, transformations
-from omp2ptx.offload.shim import constructs, dependences, fallback, nests, splice
+from omp2ptx.offload.shim import constructs, dependences, fallback, nests, splice, tasks
 from omp2ptx.offload.shim.constructs import ConstructWriter
 
 # These change nothing about what the host computes, or have acted already.
@@ -56,11 +56,19 @@ def _passed_on(out: splice.Splicer, node: HostDirective, directive: Directive) -
     if not out.region:
         text = out.pragma(node, fallback.function_pragma(directive, sharing)) + body
         return _with_wait(node, directive, text)
-    closest = node.around[-1]
+    closest, sharing.ending = node.around[-1], _shared(out, directive) + sharing.ending
     text = out.pragma(node, fallback.inner_pragma(directive, typed, out.region, closest, sharing))
     if fallback.needs_a_team(directive, closest):
         return f"{out.pragma(node, 'parallel num_threads(1)')}{{{text}{body}}}"
     return text + body
+
+
+def _shared(out: splice.Splicer, directive: Directive) -> str:
+    if not out.region:
+        return ""
+    region = next(found for node, found in out.regions.items() if node.construct is out.region)
+    typed = next((each for each in constructs_in(out.region) if each.at == directive.at), None)
+    return tasks.shared_clause(out.region, region, typed)
 
 
 def _device_body(out: splice.Splicer, name: str) -> tree.Stmt:
@@ -160,7 +168,7 @@ def _task(out: splice.Splicer, node: HostDirective, directive: Directive) -> str
         before += out.pragma(node, "taskwait")
         depends, dropped = "if(0)" * is_task, dropped | {"if"}
     others = [clause.text for clause in directive.clauses if clause.name not in dropped]
-    pragma = out.pragma(node, " ".join([directive.name, depends, *others]))
+    pragma = out.pragma(node, " ".join([directive.name, depends, *others, _shared(out, directive)]))
     return f"{{ {before}{pragma}{out.body(node)}}}"
 
 

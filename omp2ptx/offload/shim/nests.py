@@ -37,7 +37,7 @@ def plan(unit: Unit, root: tree.Stmt, node: tree.Construct | None, end: int) -> 
     """For a construct in a region or a function, whose statement ends at `end`."""
     if not (node and node.leaves[-1] in (*leaves.LOOP_LEAVES, "loop")):
         return Sharing()
-    nest, whole = _nest_of(node), loop_headers.counter(node.at.offset if node.at else 0)
+    nest, whole = nest_of(node), loop_headers.counter(node.at.offset if node.at else 0)
     dropped, added, edits = {"collapse"}, list[str](), list[loop_headers.Edit]()
     own, once = [whole], f"for ({whole} = 0; {whole} < 1; {whole}++)"
     if _misplaces_sections(node):
@@ -66,18 +66,18 @@ def is_needless(root: tree.Stmt, node: tree.Construct | None) -> bool:
     """Whether it orders the iterations of a nest that now runs in order."""
     if not (node and node.leaves in (("ordered",), ("scan",)) and node.body is None):
         return False
-    around = [each for each in _around(root, node) if _is_scan(each) or each.value("ordered")]
-    return bool(around) and _runs_in_order(around[-1], _nest_of(around[-1]))
+    around = [each for each in constructs_around(root, node) if _is_scan(each) or each.value("ordered")]
+    return bool(around) and _runs_in_order(around[-1], nest_of(around[-1]))
 
 
-def _nest_of(node: tree.Construct) -> loops.Nest:
+def nest_of(node: tree.Construct) -> loops.Nest:
     assert node.body
     ordered = node.value("ordered")
     count = constants.integer(ordered, "the argument of 'ordered'") if ordered else 1
     return loops.nest(leaves.transformed(node.body), max(count, loops.collapse_depth(node)), node)
 
 
-def _around(root: tree.Stmt, node: tree.Construct) -> list[tree.Construct]:
+def constructs_around(root: tree.Stmt, node: tree.Construct) -> list[tree.Construct]:
     """Outermost first."""
     return [each for each in constructs_in(root) if each is not node and node in walk(each)]
 
@@ -151,7 +151,7 @@ def _keeps_last(root: tree.Stmt, node: tree.Construct, counter: tree.Variable) -
     """As in `leaves`, and only if the threads that share the loop also share the variable."""
     if node.leaves[-1] not in ("simd", "loop"):
         return False
-    around = _around(root, node)
+    around = constructs_around(root, node)
     closest = [leaf for each in (*around, node) for leaf in each.leaves if leaf != "loop"][-1:]
     binding = node.keyword("bind") or "".join(closest) if node.leaves[-1] == "loop" else None
     if "distribute" in node.leaves or binding == "teams":

@@ -45,5 +45,29 @@ int main(void)
     EXPECT(total, 45);
     EXPECT(looped, 190);
     EXPECT(last, 19);
+
+    /* With no 'parallel' around them, tasks share what is mapped and copy what is private. */
+    int counts[4] = {0}, flag = 0, copied = 5, i;
+#pragma omp target map(flag, i) firstprivate(copied)
+    {
+#pragma omp taskloop
+        for (i = 0; i < 4; i++)
+            counts[i] += i;
+#pragma omp task depend(out: flag)
+        {
+            flag = 1, copied = 6;
+#pragma omp task
+            counts[0] = 9;
+#pragma omp taskwait
+        }
+#pragma omp task private(flag)
+#pragma omp task
+        flag = 2;
+#pragma omp taskwait
+        counts[1] = copied;
+    }
+    EXPECT(counts[0] + counts[3], 12);
+    EXPECT(counts[1], 5);
+    EXPECT(flag, 1);
     return finish();
 }
