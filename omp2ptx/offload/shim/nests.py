@@ -66,7 +66,8 @@ def is_needless(root: tree.Stmt, node: tree.Construct | None) -> bool:
     """Whether it orders the iterations of a nest that now runs in order."""
     if not (node and node.leaves in (("ordered",), ("scan",)) and node.body is None):
         return False
-    around = [each for each in constructs_around(root, node) if _is_scan(each) or each.value("ordered")]
+    outer = constructs_around(root, node)
+    around = [each for each in outer if _is_scan(each) or each.value("ordered")]
     return bool(around) and _runs_in_order(around[-1], nest_of(around[-1]))
 
 
