@@ -77,3 +77,8 @@ def named_variable(item: tree.Item) -> tree.Variable | None:
     while found.pointer and operators.is_lvalue(found.pointer):
         found = anchor_of(found.pointer)
     return found.variable
+
+
+def named_variables(node: tree.Construct, *names: str) -> set[tree.Variable | None]:
+    """Those that the items of these clauses start from."""
+    return {named_variable(item) for c in node.clauses if c.name in names for item in c.items}

@@ -181,12 +181,16 @@ def _implied_clauses(node: tree.Construct, names: list[str], around: _Around) ->
     return [clause for clause in implied if clause.items or clause.keyword]
 
 
+def takes_loop(node: tree.Construct) -> bool:
+    return node.leaves[-1] in (*LOOP_LEAVES, "loop")
+
+
 def _is_counter(node: tree.Construct, variable: tree.Variable) -> bool:
     """Whether the variable is that of a loop which a construct inside shares out."""
     return any(
         variable in loops.nest(inner.body, loops.collapse_depth(inner), inner).variables
         for inner in walk(node)
-        if isinstance(inner, tree.Construct) and inner.leaves[-1] in (*LOOP_LEAVES, "loop")
+        if isinstance(inner, tree.Construct) and takes_loop(inner)
     )
 
 

@@ -97,12 +97,7 @@ def _as_task(
 ) -> tree.Stmt:
     """A task runs at once, on the thread that meets it; so its dependences are met already."""
     assert node.body
-    listed = {
-        items.named_variable(item)
-        for c in node.clauses
-        if c.name in (*PRIVATIZING, "shared")
-        for item in c.items
-    }
+    listed = items.named_variables(node, *PRIVATIZING, "shared")
     if node.clause("default") is None:
         own = [v for v in free_variables(node.body) if v not in listed and context.owns(v)]
         node = replace(node, clauses=[*node.clauses, items.clause_of("firstprivate", own)])

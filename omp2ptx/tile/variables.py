@@ -15,12 +15,7 @@ class Variables:
         self._code, self._construct = code, construct
         self._outer = free_variables(nest)
         self._written = written_variables(nest)
-        self.reduced = {
-            items.named_variable(item)
-            for clause in construct.clauses
-            if clause.name == "reduction"
-            for item in clause.items
-        }
+        self.reduced = items.named_variables(construct, "reduction")
         self.private = construct.variables("private")
         stepped = (
             variable

@@ -48,7 +48,7 @@ def write(out: splice.Splicer, node: HostDirective) -> str:
 
 def _passed_on(out: splice.Splicer, node: HostDirective, directive: Directive) -> str:
     root = out.region or _device_body(out, node.function)
-    typed = next((each for each in constructs_in(root) if each.at == directive.at), None)
+    typed = _typed(root, directive)
     if nests.is_needless(root, typed):
         return ";"
     sharing = nests.plan(out.code.unit, root, typed, node.statement.end)
@@ -56,7 +56,8 @@ def _passed_on(out: splice.Splicer, node: HostDirective, directive: Directive) -
     if not out.region:
         text = out.pragma(node, fallback.function_pragma(directive, sharing)) + body
         return _with_wait(node, directive, text)
-    closest, sharing.ending = node.around[-1], _shared(out, directive) + sharing.ending
+    closest = node.around[-1]
+    sharing.ending = _shared(out, directive) + sharing.ending
     text = out.pragma(node, fallback.inner_pragma(directive, typed, out.region, closest, sharing))
     if fallback.needs_a_team(directive, closest):
         return f"{out.pragma(node, 'parallel num_threads(1)')}{{{text}{body}}}"
@@ -67,8 +68,11 @@ def _shared(out: splice.Splicer, directive: Directive) -> str:
     if not out.region:
         return ""
     region = next(found for node, found in out.regions.items() if node.construct is out.region)
-    typed = next((each for each in constructs_in(out.region) if each.at == directive.at), None)
-    return tasks.shared_clause(out.region, region, typed)
+    return tasks.shared_clause(out.region, region, _typed(out.region, directive))
+
+
+def _typed(root: tree.Stmt, directive: Directive) -> tree.Construct | None:
+    return next((each for each in constructs_in(root) if each.at == directive.at), None)
 
 
 def _device_body(out: splice.Splicer, name: str) -> tree.Stmt:

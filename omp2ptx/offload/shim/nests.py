@@ -35,7 +35,7 @@ class Sharing:
 
 def plan(unit: Unit, root: tree.Stmt, node: tree.Construct | None, end: int) -> Sharing:
     """For a construct in a region or a function, whose statement ends at `end`."""
-    if not (node and node.leaves[-1] in (*leaves.LOOP_LEAVES, "loop")):
+    if not (node and leaves.takes_loop(node)):
         return Sharing()
     nest, whole = nest_of(node), loop_headers.counter(node.at.offset if node.at else 0)
     dropped, added, edits = {"collapse"}, list[str](), list[loop_headers.Edit]()

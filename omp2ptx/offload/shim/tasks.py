@@ -18,19 +18,13 @@ def shared_clause(root: tree.Construct, region: Region, node: tree.Construct | N
     around = nests.constructs_around(root, node)
     if any(each.clause("default") for each in (*around, node)):
         return ""
-    settled = _listed(node, "shared").union(*map(_privates, (*around, node)))
+    settled = items.named_variables(node, "shared").union(*map(_privates, (*around, node)))
     used = free_variables(node.body).keys() - settled
     mapped = (c.variable for c in region.captures if c.by_address and c.passing is not Passing.COPY)
     names = [variable.name for variable in mapped if variable in used]
     return f"shared({', '.join(names)}) " * bool(names)
 
 
-def _listed(node: tree.Construct, *names: str) -> set[tree.Variable | None]:
-    clauses = (clause for clause in node.clauses if clause.name in names)
-    return {items.named_variable(item) for clause in clauses for item in clause.items}
-
-
 def _privates(node: tree.Construct) -> set[tree.Variable | None]:
-    is_loop = node.leaves[-1] in (*leaves.LOOP_LEAVES, "loop")
-    counters = nests.nest_of(node).variables if is_loop else []
-    return _listed(node, *leaves.PRIVATIZING).union(counters)
+    counters = nests.nest_of(node).variables if leaves.takes_loop(node) else []
+    return items.named_variables(node, *leaves.PRIVATIZING).union(counters)
