@@ -2,10 +2,10 @@
 #include <limits.h>
 #include <stdio.h>
 
-enum { HALF = 40000, FORMS = 5 };
+enum { HALF = 40000, FORMS = 7 };
 static int table[2 * HALF];
 
-struct key { signed char tiny; short small; int tagged; };
+struct key { signed char tiny; short small; int tagged, near, step; };
 
 #pragma omp declare target
 static void look_up(const int *a, const struct key *key, int *found)
@@ -20,13 +20,19 @@ static void look_up(const int *a, const struct key *key, int *found)
     found[4] = 0;
     for (int step = 0; step < 8; step++, tiny -= 100)
         found[4] += a[tiny + 300l];
+    int from = key->near, to = (int)((unsigned)from + key->step);
+    found[5] = *(key->step > 0 && key->step < 100 ? &a[from] : &a[to] + 1);
+    found[6] = *(key->step > 0 && key->step < 100 ? &a[from + 300l] : &a[to + 5l] + 1);
 }
 #pragma omp end declare target
 
 int main(void)
 {
-    struct key keys[] = {{0, 5, 7}, {127, 32767, INT_MIN + 7}, {-128, -32768, -7},
-                         {125, -32767, INT_MAX - 7}, {-121, 9, 0}};
+    struct key keys[] = {{0, 5, 7, 3, 4},
+                         {127, 32767, INT_MIN + 7, INT_MIN + 7, INT_MIN},
+                         {-128, -32768, -7, INT_MAX, INT_MAX},
+                         {125, -32767, INT_MAX - 7, -9, 200},
+                         {-121, 9, 0, INT_MIN + 20, INT_MIN + 5}};
     enum { COUNT = sizeof keys / sizeof *keys };
     int found[COUNT][FORMS], wanted[FORMS], failures = 0;
     for (int i = 0; i < 2 * HALF; i++)
