@@ -111,6 +111,8 @@ class Workspace:
         if "before first instrumented API call" in found and not result.launches("cuda"):
             return self.execute(*command, env=env)  # the tool has lost the status
         assert result.returncode or re.findall(r"SUMMARY: (\d+)", found) == ["0"], found[:6000]
+        if result.returncode:
+            print(found[:6000])  # shown if the test fails
         return result
 
     def verify(

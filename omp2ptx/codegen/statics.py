@@ -117,7 +117,8 @@ class Statics:
         qualifiers = types.element_of(variable.type).qualifiers & {"const", "volatile"}
         is_fixed = is_final and variable.initializer and qualifiers == {"const"}
         kind = "constant" if is_fixed else "global"
-        return self._define(symbol, self._linkage(variable), kind, value, variable.alignment)
+        alignment = max(variable.alignment, _least_size(variable.type))
+        return self._define(symbol, self._linkage(variable), kind, value, alignment)
 
     def _linkage(self, variable: tree.Variable) -> str:
         if self.module.code.in_library(variable):
@@ -143,6 +144,7 @@ class Statics:
     def _initial_value(self, variable: tree.Variable) -> tuple[str, bool]:
         """The value for the image, and whether that is all of it."""
         image = Image(variable.type, variable.initializer().entries if variable.initializer else [])
+        image.size = max(image.size, _least_size(variable.type))
         holds_words = variable.alignment >= 8 and image.size % 8 == 0
         addresses, rest = {}, []
         for entry in image.unknown:
@@ -204,6 +206,11 @@ def _located(node: tree.Node) -> Iterator[None]:
     except CompileError as error:
         error.where = error.where or node.at
         raise
+
+
+def _least_size(type_: types.Type) -> int:
+    """A narrow atomic swaps the whole word around it. compute-sanitizer wants all that to exist."""
+    return 4 if "_Atomic" in type_.qualifiers else 1
 
 
 def _generic(symbol: str, space: int) -> Value:
