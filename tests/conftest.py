@@ -28,6 +28,9 @@ Word = str | Path
 # The user's own settings must not change what the tests see.
 _KEPT_VARIABLES = ("OMP2PTX_CACHE", "OMP2PTX_CC", "OMP2PTX_TRACEBACK")
 
+# In the names of CuPy's and PyTorch's own kernels, which would take minutes under racecheck.
+_FRAMEWORKS_KERNELS = ("cupy_", "_ZN2at6native")
+
 
 @dataclass(frozen=True)
 class Result:
@@ -105,6 +108,8 @@ class Workspace:
         with tempfile.NamedTemporaryFile() as log:
             options = [f"--tool={self.sanitizer}", f"--log-file={log.name}"]
             options += ["--require-cuda-init=no", f"--launch-timeout={TIMEOUT}"]
+            options += ["--racecheck-num-workers=2"] * (self.sanitizer == "racecheck")
+            options += [f"--kernel-name-exclude=kns={part}" for part in _FRAMEWORKS_KERNELS]
             exact = {"OMP2PTX_POOL": "0"} if self.sanitizer == "memcheck" else {}
             result = self.execute("compute-sanitizer", *options, *command, env={**exact, **env})
             found = Path(log.name).read_text(errors="replace")

@@ -344,7 +344,8 @@ def condition(scope, depth):
         a, b = condition(scope, depth - 1), condition(scope, depth - 1)
         text = f"({a} {draw.choice(['&&', '||'])} {b})"
     elif chance < 0.4:
-        text = f"(!{scalar(scope, depth - 1)})"
+        # Without the cast, gcc 12 and 13 can take `!` of a `_Float16` sum for a floating value.
+        text = f"((int)!{scalar(scope, depth - 1)})"
     elif chance < 0.45:
         text = f"(!!{draw.choice(['isnan', 'isinf', 'isfinite'])}({real(scope, depth - 1)} * 1.0f))"
     else:
