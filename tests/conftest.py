@@ -108,8 +108,9 @@ class Workspace:
         with tempfile.NamedTemporaryFile() as log:
             options = [f"--tool={self.sanitizer}", f"--log-file={log.name}"]
             options += ["--require-cuda-init=no", f"--launch-timeout={TIMEOUT}"]
-            options += ["--racecheck-num-workers=2"] * (self.sanitizer == "racecheck")
-            options += [f"--kernel-name-exclude=kns={part}" for part in _FRAMEWORKS_KERNELS]
+            if self.sanitizer == "racecheck":
+                options += ["--racecheck-num-workers=2"]
+                options += [f"--kernel-name-exclude=kns={part}" for part in _FRAMEWORKS_KERNELS]
             exact = {"OMP2PTX_POOL": "0"} if self.sanitizer == "memcheck" else {}
             result = self.execute("compute-sanitizer", *options, *command, env={**exact, **env})
             found = Path(log.name).read_text(errors="replace")
