@@ -7,6 +7,7 @@ import shlex
 import signal
 import subprocess
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -40,7 +41,7 @@ class Host:
         # One that is still compiling would complain if its files went away under it.
         for process in self._processes:
             if exception[0] is KeyboardInterrupt or process not in self._running:
-                process.terminate()
+                _terminate(process)
         for process in self._processes:
             process.wait()
 
@@ -128,3 +129,28 @@ class Host:
             raise CompileError(f"the host compiler was ended: {signal.strsignal(-status)}")
         if status:
             raise VerbatimError
+
+
+def _terminate(process: subprocess.Popen[bytes]) -> None:
+    """gcc would delete its temporary files, and leave the programs that it runs to complain of
+    that. So it is held still while those are ended."""
+    if process.poll() is not None:
+        return
+    os.kill(process.pid, signal.SIGSTOP)
+    try:
+        os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        for descendant in _descendants(process.pid):
+            with suppress(OSError):
+                os.kill(descendant, signal.SIGTERM)
+    finally:
+        process.terminate()
+        process.send_signal(signal.SIGCONT)
+
+
+def _descendants(parent: int) -> list[int]:
+    """Each comes before its own children."""
+    try:
+        listed = Path(f"/proc/{parent}/task/{parent}/children").read_text().split()
+    except OSError:  # it has ended, or this kernel keeps no such list
+        return []
+    return [each for child in map(int, listed) for each in (child, *_descendants(child))]

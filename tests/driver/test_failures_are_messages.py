@@ -53,6 +53,15 @@ def test_an_interrupted_build_leaves_nothing(cc, single):
     assert not list((cc.folder / "tmp").glob("omp2ptx-*"))
 
 
+def test_an_interrupt_ends_the_host_compilers_own_children(cc, single):
+    slow = 'case "$*" in *single.o*) touch started; sleep 5; echo late >&2;; esac'
+    cc.write("tools/as", f'#!/bin/sh\n{slow}\nexec as "$@"\n').chmod(0o755)
+    wait = "os.system('timeout 20 sh -c \"until test -e started; do sleep 0.05; done\"')"
+    statement = f"{wait}; os.kill(os.getppid(), 15); __import__('time').sleep(60)"
+    result = with_planted_fault(cc, statement, {"COMPILER_PATH": str(cc.folder / "tools")})
+    assert (result.returncode, result.stderr) == (-15, "")
+
+
 @pytest.mark.parametrize(
     ("flags", "env", "message"),
     [
