@@ -45,7 +45,7 @@ def run(frame: Frame, template: str, operands: list[str], values: list[Value]) -
 
     constraints = [f"={letter}" for letter, _ in results] + [name for name, _ in inputs + tied]
     members = [_TYPES[letter] for letter, _ in results]
-    type_ = f"{{ {', '.join(members)} }}" if len(members) > 1 else (*members, "void")[0]
+    type_ = frame.module.struct(members) if len(members) > 1 else (*members, "void")[0]
     text = ir.quote(re.sub(r"\$(\d+)", spelled, template))
     code = f'asm sideeffect {text}, "{",".join([*constraints, "~{memory}"])}"'
     listed = ", ".join(str(value) for _, value in inputs + tied)

@@ -46,45 +46,63 @@ def link_device(
     units: Sequence[bytes], architecture: str = "sm_75", fork: Fork | None = None
 ) -> DeviceProgram:
     """With `fork`, a large program is compiled in parts, and its `module` stays unoptimised."""
-    unpacked = [device_unit.unpack(unit) for unit in units]
-    facts = [unit_facts for unit_facts, _ in unpacked]
-    module = llvm.parse(_glue(facts))
-    for _, bitcode in unpacked:
-        try:
-            module.link_in(llvm.parse_bitcode(bitcode))
-        except RuntimeError as error:
-            raise CompileError(f"cannot link the device code: {error}".strip()) from None
-    exported = {INITIALIZER, DEVICE_FACTS}.union(*(unit.exported for unit in facts))
-    family = family_of(architecture)
-    special = {symbol: Family(bits) for unit in facts for symbol, bits in unit.families.items()}
-    exported -= {symbol for symbol, families in special.items() if family not in families}
-    architecture = TARGETS[family] if special else architecture
-    _internalize(module, exported)
-    llvm.drop_unused(module, architecture)
-    _check_defined(module, facts)
-    divided = parts.divide(module, exported) if fork else []
-    if any(function.name.startswith("__nv_") for function in module.functions):
-        module.link_in(_libdevice())
+    linked = LinkedUnits(units, [architecture])
+    if fork and len(steps := linked.steps(architecture)) > 1:
+        return linked.program(fork(steps))
+    target = linked.target(architecture)
+    llvm.optimize(linked.module, target)
+    return linked.program([llvm.emit_ptx(linked.module.clone(), target)])
+
+
+class LinkedUnits:
+    """One module, with what any of the architectures needs."""
+
+    def __init__(self, units: Sequence[bytes], architectures: Sequence[str]) -> None:
+        unpacked = [device_unit.unpack(unit) for unit in units]
+        self._facts = facts = [unit_facts for unit_facts, _ in unpacked]
+        self._special = {s: Family(bits) for unit in facts for s, bits in unit.families.items()}
+        self.module = module = llvm.parse(_glue(facts))
+        for _, bitcode in unpacked:
+            try:
+                module.link_in(llvm.parse_bitcode(bitcode))
+            except RuntimeError as error:
+                raise CompileError(f"cannot link the device code: {error}".strip()) from None
+        exported = set[str]().union(*map(self._exported, architectures))
         _internalize(module, exported)
-    if fork and len(divided) > 1:
-        steps = [partial(_compile_part, module, architecture, *each) for each in enumerate(divided)]
-        ptx = parts.join(fork(steps))
-    else:
-        llvm.optimize(module, architecture)
-        ptx = llvm.emit_ptx(module.clone(), architecture)
-    uses_heap = bool(re.search(r"(?m)^\.extern \.func .* malloc$", ptx))
-    return DeviceProgram(ptx + _annotations(facts, ptx), module, uses_heap, _needs_stack(ptx))
+        llvm.drop_unused(module, architectures[0])
+        _check_defined(module, facts)
+        self._kernels = parts.weigh(module)
+        if any(function.name.startswith("__nv_") for function in module.functions):
+            module.link_in(_libdevice())
+            _internalize(module, exported)
 
+    def target(self, architecture: str) -> str:
+        return TARGETS[family_of(architecture)] if self._special else architecture
 
-def _compile_part(
-    module: llvm.ModuleRef, architecture: str, number: int, exported: set[str]
-) -> str:
-    _internalize(module, exported)
-    llvm.drop_unused(module, architecture)
-    llvm.optimize(module, architecture)
-    if number:
-        parts.set_apart(module, number)
-    return llvm.emit_ptx(module, architecture)
+    def steps(self, architecture: str) -> list[Callable[[], str]]:
+        """Each gives a part's PTX. It uses the module up, so it needs a copy of this process."""
+        divided = parts.divide(self._kernels, self._exported(architecture))
+        return [partial(self._compile, self.target(architecture), *e) for e in enumerate(divided)]
+
+    def program(self, texts: Sequence[str]) -> DeviceProgram:
+        """From what one architecture's steps gave."""
+        ptx = parts.join(texts) if len(texts) > 1 else texts[0]
+        uses_heap = bool(re.search(r"(?m)^\.extern \.func .* malloc$", ptx))
+        annotated = ptx + _annotations(self._facts, ptx)
+        return DeviceProgram(annotated, self.module, uses_heap, _needs_stack(ptx))
+
+    def _exported(self, architecture: str) -> set[str]:
+        family = family_of(architecture)
+        others = {symbol for symbol, families in self._special.items() if family not in families}
+        return {INITIALIZER, DEVICE_FACTS}.union(*(unit.exported for unit in self._facts)) - others
+
+    def _compile(self, target: str, number: int, exported: set[str]) -> str:
+        _internalize(self.module, exported)
+        llvm.drop_unused(self.module, target)
+        llvm.optimize(self.module, target)
+        if number:
+            parts.set_apart(self.module, number)
+        return llvm.emit_ptx(self.module, target)
 
 
 def _glue(facts: list[Facts]) -> str:

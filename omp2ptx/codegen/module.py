@@ -66,6 +66,7 @@ class Module:
         self.float_flags = fast + "contract" * self.settings.contract
         self._definitions: dict[str, str] = {}
         self._declarations: dict[str, str] = {}
+        self._structs: dict[str, str] = {}  # by their members
         self._waiting: deque[tree.Function] = deque()
         self._first_uses: dict[str, _Site | None] = {}
         self._users: dict[str, tuple[str, dict[str, _Site]]] = {}  # symbol to C name and users
@@ -74,6 +75,10 @@ class Module:
         if symbol not in self._declarations:
             listed = ", ".join(parameters)
             self._declarations[symbol] = f"declare {result} @{ir.quote(symbol)}({listed})"
+
+    def struct(self, members: list[str]) -> str:
+        """By a name: with hundreds of members, spelling it out would be most of the text."""
+        return self._structs.setdefault(", ".join(members), f"%struct.{len(self._structs)}")
 
     def function(self, function: tree.Function, user: Frame | None) -> Value:
         """A function's address. Its definition is translated later."""
@@ -140,6 +145,7 @@ class Module:
             text for symbol, text in self._declarations.items() if symbol not in self._definitions
         ]
         head = [f'target datalayout = "{ir.DATA_LAYOUT}"', f'target triple = "{ir.TRIPLE}"']
+        head += [f"{name} = type {{ {members} }}" for members, name in self._structs.items()]
         parts = [*head, *self.statics.definitions, *declarations, *self._definitions.values()]
         return "\n".join([*parts, self.metadata.text(), ""])
 

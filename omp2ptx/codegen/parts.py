@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from omp2ptx.codegen import ir, llvm
 
@@ -20,6 +21,7 @@ _SYMBOL = r'@("[^"]*"|[-\w$.]+)'
 _DEFINITION = re.compile(rf"^define ([^@]*){_SYMBOL}.*\n((?:.+\n|\n)*?)}}$", re.MULTILINE)
 _SHARED = re.compile(rf"^{_SYMBOL} = [a-z_ ]*addrspace\(3\)", re.MULTILINE)
 _USE = re.compile(rf"{_SYMBOL}(\(?)")
+_ASSEMBLY = re.compile(r' asm sideeffect "[^"]*"')
 _SUFFIX = re.compile(r"\$part\d+$")
 
 _HEADER_END = ".address_size 64\n"
@@ -29,22 +31,23 @@ _FILE = re.compile(r"^\t\.file\t(\d+) (.*)\n", re.MULTILINE)
 _LINE = re.compile(r"^\t\.loc\t(\d+) ", re.MULTILINE)
 
 
-def divide(module: llvm.ModuleRef, exported: set[str]) -> list[set[str]]:
-    """What each part exports. libdevice must not be linked in yet."""
+class Kernel(NamedTuple):
+    weight: int  # an estimate of the work to compile it
+    may_leave: bool
+
+
+def weigh(module: llvm.ModuleRef) -> dict[str, Kernel]:
+    """libdevice must not be linked in yet."""
     text = str(module)
     definitions = _DEFINITION.findall(text)
     bodies = {name.strip('"'): body for _, name, body in definitions}
     shared = {name.strip('"') for name in _SHARED.findall(text)}
-    uses = {
-        name: {(used.strip('"'), bool(call)) for used, call in _USE.findall(body)}
-        for name, body in bodies.items()
-    }
+    uses = {name: _uses(body) for name, body in bodies.items()}
     weights = {
         name: len(body) + _LOOP_WEIGHT * body.count("!llvm.loop") for name, body in bodies.items()
     }
 
-    def weigh(kernel: str) -> tuple[int, bool]:
-        """An estimate of the work to compile it, and whether it may leave."""
+    def with_callees(kernel: str) -> Kernel:
         reached, unread, is_free = {kernel}, [kernel], True
         while unread:
             for name, is_call in uses[unread.pop()]:
@@ -53,13 +56,24 @@ def divide(module: llvm.ModuleRef, exported: set[str]) -> list[set[str]]:
                     unread.append(name)
                 is_known = name in bodies or name.startswith(("llvm.", "__nv_"))
                 is_free &= is_known if is_call else name in shared
-        return sum(map(weights.__getitem__, reached)), is_free
+        return Kernel(sum(map(weights.__getitem__, reached)), is_free)
 
     names = (name.strip('"') for head, name, _ in definitions if "ptx_kernel" in head)
-    kernels = {name: weigh(name) for name in names if name in exported}
-    free = {name: weight for name, (weight, is_free) in kernels.items() if is_free}
-    total = sum(weight for weight, _ in kernels.values())
-    count = max(1, min(_MOST_PARTS, total // _LEAST_WEIGHT))
+    return {name: with_callees(name) for name in names}
+
+
+def _uses(body: str) -> set[tuple[str, bool]]:
+    """The symbols, and whether each is called. In inline assembly, `@` marks a predicate."""
+    return {(name.strip('"'), bool(call)) for name, call in _USE.findall(_ASSEMBLY.sub("", body))}
+
+
+def divide(weighed: dict[str, Kernel], exported: set[str]) -> list[set[str]]:
+    """What each part exports. Parts far lighter than the heaviest kernel would save no time."""
+    kernels = {name: kernel for name, kernel in weighed.items() if name in exported}
+    free = {name: kernel.weight for name, kernel in kernels.items() if kernel.may_leave}
+    total = sum(kernel.weight for kernel in kernels.values())
+    least = max(_LEAST_WEIGHT, max(free.values(), default=0) // 2)
+    count = max(1, min(_MOST_PARTS, total // least))
     parts = [exported - free.keys(), *(set[str]() for _ in range(count - 1))]
     loads = [total - sum(free.values()), *[0] * (count - 1)]
     for name in sorted(free, key=free.__getitem__, reverse=True):

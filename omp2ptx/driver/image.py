@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import os
 import struct
-import subprocess
 import sys
 from collections.abc import Sequence
-from functools import partial, reduce
-from operator import or_
+from contextlib import closing
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from omp2ptx.codegen import device_unit
-from omp2ptx.diagnostics import Diagnostic
 from omp2ptx.driver import architectures
-from omp2ptx.driver.errors import report
-from omp2ptx.driver.isolation import side_by_side
+from omp2ptx.driver.assembler import Assembler
+from omp2ptx.driver.isolation import as_they_end, isolated
 from omp2ptx.driver.options import Options
 from omp2ptx.driver.outputs import encode
 from omp2ptx.driver.records import Record
@@ -30,7 +29,7 @@ _USES_HEAP, _USES_STACK, _HAS_LINES = 1, 2, 4
 _HEADER = struct.Struct("<8sIIQQQQ")
 _CODE = struct.Struct("<IHHQQ")
 _ALIGNMENT = 16
-_LONG_PTX = 100_000  # bytes, from which it pays to assemble on several threads
+_DOING = "generating PTX"
 
 
 class Code(NamedTuple):
@@ -56,11 +55,9 @@ def build_image(records: Sequence[Record], options: Options, scratch: Path) -> b
     else:
         sources = dict.fromkeys(wanted, architectures.PORTABLE)
         targets = [] if ptxas else sorted(asked)
-    texts, flags = _link(units, list(dict.fromkeys([architectures.PORTABLE, *targets])))
-    codes = [Code(PTX, target, text) for target, text in texts.items()]
-    if ptxas:
-        assembled = {name: texts[target] for name, target in sources.items()}
-        codes += _assemble(ptxas, assembled, has_lines, scratch)
+    targets = list(dict.fromkeys([architectures.PORTABLE, *targets]))
+    assembler = Assembler(ptxas, sources, has_lines, scratch)
+    codes, flags = isolated(_DOING, partial(_make_codes, units, targets, assembler))
     return pack(codes, flags | _HAS_LINES * has_lines)
 
 
@@ -102,45 +99,21 @@ def write_assembly(image: bytes, scratch: Path) -> Path:
     return assembly
 
 
-def _link(units: Sequence[bytes], targets: list[str]) -> tuple[dict[str, bytes], int]:
-    """The program's PTX for each target, and the image's flags."""
-    from omp2ptx.codegen.link import link_device
+def _make_codes(
+    units: Sequence[bytes], targets: list[str], assembler: Assembler
+) -> tuple[list[Code], int]:
+    """With the image's flags. The newest target comes first: it has the most left to do."""
+    from omp2ptx.codegen.link import LinkedUnits
 
-    def step(target: str) -> tuple[bytes, int]:
-        program = link_device(units, target, partial(side_by_side, "generating PTX"))
-        flags = _USES_HEAP * program.uses_heap | _USES_STACK * program.uses_stack
-        return encode(program.ptx), flags
-
-    results = side_by_side("generating PTX", [partial(step, target) for target in targets])
-    texts, flags = zip(*results, strict=True)
-    return dict(zip(targets, texts, strict=True)), reduce(or_, flags)
-
-
-def _has_threads(ptxas: Path) -> bool:
-    return b"--split-compile" in subprocess.run([ptxas, "--help"], capture_output=True).stdout
-
-
-def _assemble(ptxas: Path, texts: dict[str, bytes], has_lines: bool, scratch: Path) -> list[Code]:
-    """Cubins spare the driver its own assembling, so one that cannot be made is only a warning."""
-    for name, text in texts.items():
-        (scratch / f"{name}.ptx").write_bytes(text)
-    command = [str(ptxas), *["-lineinfo"] * has_lines]
-    if max(map(len, texts.values()), default=0) > _LONG_PTX and _has_threads(ptxas):
-        command.append("--split-compile=0")
-    runs = {
-        name: subprocess.Popen(
-            [*command, f"{scratch / name}.ptx", f"-arch={name}", "-o", f"{scratch / name}.cubin"],
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-        )
-        for name in texts
-    }
-    codes = []
-    for name, run in runs.items():
-        printed = run.communicate()[0].decode(errors="replace").strip()
-        if run.returncode == 0:
-            codes.append(Code(CUBIN, name, (scratch / f"{name}.cubin").read_bytes()))
-        else:
-            message = f"{ptxas} made no code for {name}, so the driver will have to:\n{printed}"
-            report(Diagnostic("warning", message))
-    return codes
+    linked, texts, flags = LinkedUnits(units, targets), {}, 0
+    steps = {target: linked.steps(target) for target in reversed(targets)}
+    queue = [step for own in steps.values() for step in own]
+    parts = as_they_end(_DOING, queue) if len(queue) > 1 else (step() for step in queue)
+    with closing(parts):
+        for target, own in steps.items():
+            program = linked.program(list(islice(parts, len(own))))
+            flags |= _USES_HEAP * program.uses_heap | _USES_STACK * program.uses_stack
+            texts[target] = encode(program.ptx)
+            assembler.start(target, texts[target])
+    codes = [Code(PTX, target, texts[target]) for target in targets]
+    return codes + [Code(CUBIN, *each) for each in assembler.finish().items()], flags

@@ -27,6 +27,8 @@ def lvalue(operand: Operand) -> Expr:
 def value(operand: Operand) -> Expr:
     """The operand where a value is wanted: arrays and functions decay."""
     node = lvalue(operand)
+    if isinstance(node.type, Arithmetic):
+        return node
     if isinstance(node.type, types.Array):
         return tree.AddressOf(Pointer(node.type.element), node, at=node.at)
     if isinstance(node.type, types.Function):
@@ -44,6 +46,8 @@ def is_lvalue(node: Expr) -> bool:
 
 def convert(operand: Operand, type_: Type) -> Expr:
     node, type_ = value(operand), types.unqualified(type_)
+    if node.type is type_ and isinstance(type_, Arithmetic):
+        return node
     node = node if node.type == type_ else unrounded(node)
     source = types.unqualified(node.type)
     if source == type_ and (not isinstance(type_, Pointer) or types.compatible(source, type_)):
@@ -107,6 +111,8 @@ def common_type(a: Type, b: Type) -> Type:
     """The usual arithmetic conversions, on promoted types."""
     assert isinstance(a, Arithmetic)
     assert isinstance(b, Arithmetic)
+    if a is b and isinstance(a, Integer):
+        return a
     if isinstance(a, Integer) and isinstance(b, Integer):
         high, low = sorted((a, b), key=lambda t: (t.rank, not t.signed), reverse=True)
         if high.signed and not low.signed and high.width == low.width:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields, replace
+from operator import attrgetter
 from typing import Any, TypeVar
 
 from omp2ptx.frontend import tree, types
@@ -28,7 +29,24 @@ _FIELDS = _FieldNames()
 _BRANCHES = _FieldNames("str", "str | None", "bool", "int | float | complex", "Variable", "Field")
 
 
-def children(node: tree.Node) -> list[tree.Node]:
+class _Getters(dict[type, Callable[[Any], Sequence[tree.Node]]]):
+    """What gives the children of each kind of node. Most kinds have a fixed number."""
+
+    def __missing__(self, kind: type) -> Callable[[Any], Sequence[tree.Node]]:
+        names, annotations = _BRANCHES[kind], {each.name: each.type for each in fields(kind)}
+        if any(annotations[name] not in ("Expr", "Stmt") for name in names):
+            self[kind] = _search_fields
+        elif len(names) > 1:
+            self[kind] = attrgetter(*names)
+        else:
+            self[kind] = (lambda node: (getattr(node, names[0]),)) if names else (lambda _: ())
+        return self[kind]
+
+
+_CHILDREN = _Getters()
+
+
+def _search_fields(node: tree.Node) -> list[tree.Node]:
     found = []
     for name in _BRANCHES[node.__class__]:
         value = getattr(node, name)
@@ -39,14 +57,17 @@ def children(node: tree.Node) -> list[tree.Node]:
     return found
 
 
+def children(node: tree.Node) -> list[tree.Node]:
+    return [*_CHILDREN[node.__class__](node)]
+
+
 def walk(node: tree.Node) -> Iterator[tree.Node]:
     """The node and all below it, in source order."""
     stack = [node]
     while stack:
         node = stack.pop()
         yield node
-        if _BRANCHES[node.__class__]:
-            stack += children(node)[::-1]
+        stack += _CHILDREN[node.__class__](node)[::-1]
 
 
 def map_children(node: AnyNode, rewrite: Callable[[Any], tree.Node]) -> AnyNode:
@@ -74,26 +95,26 @@ def free_variables(node: tree.Node) -> dict[tree.Variable, tree.Node]:
 
     def visit(node: tree.Node, bound: frozenset[tree.Variable]) -> None:
         used: list[tree.Variable] = []
-        match node:
-            case tree.Bind():
-                visit(node.address, bound)
-                visit(node.body, bound | {node.variable})
-                return
-            case tree.Reducer():
-                bound |= {node.result, node.incoming, node.private, node.original}
-            case tree.Declare() | tree.Iterator():
-                declared.add(node.variable)
-                used += types.bounds_of(node.variable.type)
-            case tree.Atomic():
-                declared.add(node.old)
-            case tree.Name():
-                used.append(node.variable)
         if isinstance(node, tree.Expr):
-            used += types.bounds_of(node.type)
+            if isinstance(node, tree.Name):
+                used.append(node.variable)
+            elif isinstance(node, tree.Atomic):
+                declared.add(node.old)
+            if not isinstance(node.type, types.Arithmetic):
+                used += types.bounds_of(node.type)
+        elif isinstance(node, tree.Bind):
+            visit(node.address, bound)
+            visit(node.body, bound | {node.variable})
+            return
+        elif isinstance(node, tree.Reducer):
+            bound |= {node.result, node.incoming, node.private, node.original}
+        elif isinstance(node, tree.Declare | tree.Iterator):
+            declared.add(node.variable)
+            used += types.bounds_of(node.variable.type)
         for variable in used:
             if variable not in bound:
                 found.setdefault(variable, node)
-        for child in children(node):
+        for child in _CHILDREN[node.__class__](node):
             visit(child, bound)
 
     visit(node, frozenset())

@@ -230,11 +230,14 @@ def _followed_members(body: tree.Stmt) -> Iterator[tuple[tree.Member, tree.Varia
 def _followed_pointers(body: tree.Stmt) -> set[tree.Variable]:
     """The variables that the code dereferences or hands on, as they are or by way of other
     variables, rather than just compares."""
-    pointers = [node.pointer for node in walk(body) if isinstance(node, tree.Deref)]
-    pointers += [a for node in walk(body) if isinstance(node, tree.Call) for a in node.arguments]
+    pointers: list[tree.Expr] = []
     values: dict[tree.Variable | None, list[tree.Expr]] = {}
     for node in walk(body):
-        if isinstance(node, tree.Assign):
+        if isinstance(node, tree.Deref):
+            pointers.append(node.pointer)
+        elif isinstance(node, tree.Call):
+            pointers += node.arguments
+        elif isinstance(node, tree.Assign):
             values.setdefault(root_variable(node.target), []).append(node.value)
         elif isinstance(node, tree.Declare) and node.initializer:
             values.setdefault(node.variable, []).extend(e.value for e in node.initializer.entries)

@@ -85,7 +85,7 @@ def other_members(listed: list[Mapping], body: tree.Stmt) -> list[Mapping]:
     wholes = {items.named_variable(m.item) for m in listed if _is_whole_struct(m)}
     containers, added = _containers(listed), []
     known = [node for m in listed for node in walk(m.item) if isinstance(node, tree.Member)]
-    for node in walk(body):
+    for node in walk(body) if containers else ():
         if not isinstance(node, tree.Member) or node.field.bits is not None:
             continue
         if any(same_expression(node.base, container) for container in containers):

@@ -155,6 +155,7 @@ class _Selector:
         is_sparing = self.options.is_sparing
         asked = self._tiles(keys, costs.ONE_PRODUCT if is_sparing else costs.PRODUCTS)
         asked = [min(asked)] if served else asked  # older GPUs need not make the build slow
+        tries_vectors = not (is_sparing or served)
         is_asked = self.options.fixed or self.options.candidates
         groups: dict[tuple[Sizes, ...], Family] = {}  # of the families that get the same tiles
         for family, users in served_by(self.subject.code.unit.settings.architectures).items():
@@ -164,7 +165,7 @@ class _Selector:
                 tiles = tuple(_fitted(tile, partial(build, True), room) for tile in wanted)
                 groups[tiles] = groups.get(tiles, users) | users
         for tiles, users in groups.items():
-            self._add_tiled("contraction", keys, list(tiles), build, users, not is_sparing)
+            self._add_tiled("contraction", keys, list(tiles), build, users, tries_vectors)
         closeness = partial(pointwise.closeness, self.subject)
         axes = self.subject.parallelism.axes
         if not is_sparing and closeness(found.depth) > max(map(closeness, axes)):

@@ -12,7 +12,7 @@ def with_planted_fault(cc, statement, env=None):
 import os, omp2ptx.codegen.link, omp2ptx.driver.main
 def fault(*arguments):
     {statement}
-omp2ptx.codegen.link.link_device = fault
+omp2ptx.codegen.link.LinkedUnits = fault
 omp2ptx.driver.main.main()
 """
     return cc.execute(sys.executable, "-c", script, "single.c", env=env or {})

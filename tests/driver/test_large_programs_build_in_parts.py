@@ -67,3 +67,19 @@ def test_the_code_is_the_same_on_any_number_of_cores(cc, source):
     script = one_core + "import omp2ptx.driver.main as m; m.main()"
     alone = cc.execute(sys.executable, "-c", script, "-O2", "--emit=ptx", source)
     assert alone.check().stdout == cc("-O2", "--emit=ptx", source).stdout
+
+
+def test_a_slow_step_keeps_only_its_own_core(cc):
+    """The first step ends only once the last has run, and its result still comes first."""
+    script = """
+import os, time
+from omp2ptx.driver.isolation import side_by_side
+os.sched_getaffinity = lambda _: {0, 1}
+def first():
+    while not os.path.exists("done"):
+        time.sleep(0.01)
+    return "first"
+print(*side_by_side("testing", [first, *[lambda: "other"] * 6, lambda: os.mkdir("done")]))
+"""
+    printed = cc.execute(sys.executable, "-c", script).check().stdout
+    assert printed.split() == ["first", *["other"] * 6, "None"]

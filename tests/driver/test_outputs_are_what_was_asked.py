@@ -159,3 +159,21 @@ def test_a_build_repeats_its_bytes(cc, single):
     for name in ("one.o", "other.o"):
         cc("-g", "-c", "single.c", "-o", name).check()
     assert (cc.folder / "one.o").read_bytes() == (cc.folder / "other.o").read_bytes()
+
+
+@pytest.mark.skipif(not find_ptxas(), reason="ptxas is not installed")
+def test_a_ptxas_without_threads_still_makes_cubins(cc, single):
+    old = cc.write(
+        "old",
+        '#!/bin/sh\ncase "$1" in --split*) echo "Unknown option \'${1#-}\'"; exit 1;; esac\n'
+        f'exec {find_ptxas()} "$@"\n',
+    )
+    old.chmod(0o755)
+    script = (
+        f"import omp2ptx.resources as r; r.find_ptxas = lambda: {str(old)!r}\n"
+        "import omp2ptx.driver.assembler as a; a._LONG_PTX = 0\n"
+        "import omp2ptx.driver.main as m; m.main()"
+    )
+    built = cc.execute(sys.executable, "-c", script, "--offload-arch=sm_80", "single.c")
+    assert built.check().stderr == ""
+    assert codes_in(cc.folder / "a.out") == [(PTX, 75, 0), (CUBIN, 80, 0)]
