@@ -1,4 +1,4 @@
-"""Times builds: of a file with no offload code, of each workload, and of files of many regions.
+"""Times builds: of a file with no offload code, each workload and tile kernel, and many regions.
 
 Each figure is the least of several runs, with the runtime already in the cache. Processor time is
 that of all a build's processes, and varies less than the wall clock on a busy machine.
@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import argparse
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -19,6 +20,7 @@ from workload_report import markdown
 
 ROOT = Path(__file__).resolve().parent.parent
 _REGION_COUNTS = (20, 200)
+_KERNEL = re.compile(r"^void (\w+).*?^}\n", re.MULTILINE | re.DOTALL)
 _HOST_ONLY = "#include <math.h>\n#include <stdio.h>\n#include <stdlib.h>\nint main(void) {}\n"
 # The functions of a file of many regions take these in turn. `@` stands for the function's number.
 _BODIES = (
@@ -46,6 +48,14 @@ def many_regions(count: int) -> str:
     head = "void f{}(int n, const float *a, float *b)"
     functions = (f"{head.format(n)}\n{{\n{body}\n}}\n" for n, body in enumerate(bodies))
     return "".join(functions) + "int main(void) {}\n"
+
+
+def tile_kernels() -> dict[str, str]:
+    """A file for each, without `autotune`."""
+    text = (ROOT / "benchmarks" / "tile_kernels.c").read_text()
+    text = re.sub(r" autotune(\(.*\))?", "", text)
+    common = _KERNEL.sub("", text)
+    return {kernel[1]: common + kernel[0] for kernel in _KERNEL.finditer(text)}
 
 
 def cost(command: list[str], repeats: int) -> list[str]:
@@ -88,6 +98,8 @@ def main() -> None:
         add("No offload code, with `-c`, beside `cc`", _HOST_ONLY, ["cc"], "-c")
         for source in sorted(ROOT.glob("benchmarks/workloads/*.c")):
             add(source.stem, source, peer, "-lm")
+        for name, text in tile_kernels().items():
+            add(f"`{name}`, as a library", text, [], "-shared", "-lm")
         for count in _REGION_COUNTS:
             add(f"{count} regions", many_regions(count), peer)
     print(markdown(rows))
