@@ -1,7 +1,5 @@
 """Small programs that the tests of the command build in many ways."""
 
-import sys
-
 import pytest
 
 _SINGLE = r"""
@@ -66,13 +64,3 @@ def several(cc):
     """Writes main.c (no OpenMP), sum.c (a region), and scale.c (what that region uses)."""
     for name, text in _SEVERAL.items():
         cc.write(name, text)
-
-
-@pytest.fixture
-def without_ptxas():
-    """The command, as it runs on a machine with no assembler."""
-    script = (
-        "import omp2ptx.resources as r; r.find_ptxas = lambda: None\n"
-        "import omp2ptx.driver.main as m; m.main()"
-    )
-    return sys.executable, "-c", script

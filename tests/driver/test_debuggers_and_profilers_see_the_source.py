@@ -3,6 +3,7 @@
 import re
 import shutil
 import struct
+import sys
 
 import pytest
 
@@ -29,6 +30,10 @@ int main(int argc, char **argv)
     puts(total(4, values, (argc - 1) << 28) == 20 ? "ok" : "wrong");
 }
 """
+WITHOUT_PTXAS = (
+    "import omp2ptx.resources as r; r.find_ptxas = lambda: None\n"
+    "import omp2ptx.driver.main as m; m.main()"
+)
 
 
 def needs(program):
@@ -43,9 +48,9 @@ def debuggable(cc):
 
 
 @pytest.fixture(params=["cubin", "ptx"])
-def program(request, cc, debuggable, without_ptxas):
+def program(request, cc, debuggable):
     """With machine code from ptxas, or with PTX that the driver assembles."""
-    command = cc.command if request.param == "cubin" else without_ptxas
+    command = cc.command if request.param == "cubin" else (sys.executable, "-c", WITHOUT_PTXAS)
     cc.execute(*command, "total.o").check()
     return cc.folder / "a.out"
 

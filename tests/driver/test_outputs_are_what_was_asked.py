@@ -48,8 +48,12 @@ def test_architectures_fixed_at_compile_time_get_cubins(cc, single):
     assert codes_in(cc.folder / "a.out") == [(PTX, 75, 0), (CUBIN, 80, 0), (CUBIN, 90, 1)]
 
 
-def test_without_ptxas_each_architecture_gets_ptx(cc, single, without_ptxas):
-    cc.execute(*without_ptxas, "--offload-arch=sm_80", "single.c").check()
+def test_without_ptxas_each_architecture_gets_ptx(cc, single):
+    script = (
+        "import omp2ptx.resources as r; r.find_ptxas = lambda: None\n"
+        "import omp2ptx.driver.main as m; m.main()"
+    )
+    cc.execute(sys.executable, "-c", script, "--offload-arch=sm_80", "single.c").check()
     assert codes_in(cc.folder / "a.out") == [(PTX, 75, 0), (PTX, 80, 0)]
 
 

@@ -2,7 +2,6 @@
 #include "primitives.h"
 
 #include "memory.c"
-#include "marks.c"
 #include "team.c"
 #include "rows.c"
 #include "worksharing.c"
