@@ -21,6 +21,7 @@ from omp2ptx.frontend import (
     statements,
     syntax,
     tree,
+    types,
 )
 from omp2ptx.frontend.clause_table import TILE_PRAGMA
 from omp2ptx.frontend.directives import LOOP_TRANSFORMATIONS, Applies, Directive
@@ -57,6 +58,7 @@ class HostDirective:
     dispatch: Dispatch | None = None
     allocated: list[tree.Variable] = field(default_factory=list)  # by an `allocate` directive
     address_uses: dict[int, tree.Variable] = field(default_factory=dict)  # see `_watch`
+    reduced_rows: dict[str, list[types.Type]] = field(default_factory=dict)  # see `_reduced_rows`
 
     @property
     def at(self) -> Location:
@@ -141,6 +143,7 @@ def _directive(
         return result
     if directive:
         _check(checker, result, directive)
+        result.reduced_rows = _reduced_rows(checker, directive)
     with checker.nested(*leaves):
         _visit(_watch(checker, result), node.body, result.children)
     return result
@@ -152,6 +155,25 @@ def _watch(checker: Checker, result: HostDirective) -> Checker:
     if not listed:
         return checker
     return replace(checker, watched=checker.watched | dict.fromkeys(listed, result.address_uses))
+
+
+def _reduced_rows(checker: Checker, directive: Directive) -> dict[str, list[types.Type]]:
+    """If the directive reduces: its variables whose rows have a variable length, each with the
+    types that it takes subscripts of."""
+    words, found = {token.value for token in directive.rest}, {}
+    if words.isdisjoint(("reduction", "task_reduction", "in_reduction")):
+        return {}
+    names = {name: each for scope in checker.scopes for name, each in scope.names.items()}
+    for name in words & names.keys():
+        if isinstance(variable := names[name], tree.Variable):
+            levels, type_ = [], variable.type
+            if isinstance(type_, types.Pointer):
+                levels, type_ = [type_], type_.target
+            while isinstance(type_, types.Array):
+                levels, type_ = [*levels, type_], type_.element
+            if any(map(types.is_variable_length, levels[1:])):
+                found[name] = levels
+    return found
 
 
 def _check(checker: Checker, result: HostDirective, directive: Directive) -> None:

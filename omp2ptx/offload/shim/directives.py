@@ -16,7 +16,15 @@ from omp2ptx.frontend.lexer import split_at
 from omp2ptx.frontend.printer import Printer, quote
 from omp2ptx.frontend.traversal import constructs_in
 from omp2ptx.offload import advice, transformations
-from omp2ptx.offload.shim import constructs, dependences, fallback, nests, splice, tasks
+from omp2ptx.offload.shim import (
+    constructs,
+    dependences,
+    fallback,
+    nests,
+    reduced_rows,
+    splice,
+    tasks,
+)
 from omp2ptx.offload.shim.constructs import ConstructWriter
 
 # These change nothing about what the host computes, or have acted already.
@@ -39,11 +47,15 @@ def write(out: splice.Splicer, node: HostDirective) -> str:
         return out.body(node)
     if node in out.regions:
         return _region(out, node, directive)
-    if directive.name in _RULES:
-        return _RULES[directive.name](out, node, directive)
     if re.match(r"requires|(begin |end )?(assumes|declare (variant|target))", directive.name):
         raise CompileError(f"'{directive.spelling}' must stand at file scope", directive.at)
-    return _passed_on(out, node, directive)
+    text = _RULES.get(directive.name, _passed_on)(out, node, directive)
+    return text if out.region and _is_teams(node) else reduced_rows.with_lengths([node], text)
+
+
+def _is_teams(node: HostDirective) -> bool:
+    """Nothing may stand between `target` and such a directive."""
+    return bool(node.directive and node.directive.leaves[0] == "teams")
 
 
 def _passed_on(out: splice.Splicer, node: HostDirective, directive: Directive) -> str:
@@ -121,6 +133,8 @@ def _region(out: splice.Splicer, node: HostDirective, directive: Directive) -> s
     edits = [splice.Edit(*each) for each in (*calls, *sharing.edits)]
     inside = replace(out.editing(edits), region=node.construct)
     on_host = "".join(out.pragma(node, text) for text in pragmas if is_target) + inside.body(node)
+    teams = filter(_is_teams, host.flatten(node.children))
+    on_host = reduced_rows.with_lengths([node, *teams], on_host)
     for variable in () if is_target else node.construct.variables("private"):
         on_host = f"{{ __typeof__({variable.name}) {variable.name};{on_host}}}"
     for clause in (c for c in node.construct.clauses if c.name == "uses_allocators"):

@@ -96,9 +96,14 @@ def _has_other_loop_leaf(node: tree.Construct) -> bool:
 
 
 def _misplaces_sections(node: tree.Construct) -> bool:
-    """Under `simd`, gcc takes every reduced section to start at 0."""
-    starts = (section.lower for item in _reduced(node) for section in item.sections)
-    return node.leaves[-1] == "simd" and any(constants.evaluate(each) != 0 for each in starts)
+    """Under `simd`, gcc takes every reduced section, row or element to start its array, and loses
+    what is reduced into an array of variable length."""
+
+    def is_misplaced(item: tree.Item) -> bool:
+        has_offset = any(constants.evaluate(section.lower) != 0 for section in item.sections)
+        return has_offset or not item.variable or types.is_variable_length(item.variable.type)
+
+    return node.leaves[-1] == "simd" and any(map(is_misplaced, _reduced(node)))
 
 
 def _runs_in_order(node: tree.Construct, nest: loops.Nest) -> bool:

@@ -12,7 +12,7 @@ from omp2ptx.frontend import tree
 from omp2ptx.frontend.host import HostDirective
 from omp2ptx.offload.device_code import DeviceCode
 from omp2ptx.offload.model import Region
-from omp2ptx.offload.shim import directives, file_scope
+from omp2ptx.offload.shim import directives, file_scope, reduced_rows
 from omp2ptx.resources import RUNTIME_SOURCES
 
 _HEADERS = (RUNTIME_SOURCES / "include" / "omp2ptx_abi.h", Path(__file__).with_name("support.h"))
@@ -56,7 +56,7 @@ class Splicer:
         return self.code.unit.source.marker_text(offset)
 
     def pragma(self, node: HostDirective, text: str) -> str:
-        return f"{self.marker(node.at.offset)}#pragma omp {text}\n"
+        return f"{self.marker(node.at.offset)}#pragma omp {reduced_rows.pragma_text(node, text)}\n"
 
     def body(self, node: HostDirective) -> str:
         """The statement under a directive."""
