@@ -166,7 +166,7 @@ def _reduced_rows(checker: Checker, directive: Directive) -> dict[str, list[type
     names = {name: each for scope in checker.scopes for name, each in scope.names.items()}
     for name in words & names.keys():
         if isinstance(variable := names[name], tree.Variable):
-            levels, type_ = [], variable.type
+            levels, type_ = list[types.Type](), variable.type
             if isinstance(type_, types.Pointer):
                 levels, type_ = [type_], type_.target
             while isinstance(type_, types.Array):

@@ -68,6 +68,9 @@ class Printer:
                 return f"{show(base)}[{inside}]"
             case tree.Deref():
                 return f"(*{show(node.pointer)})"
+            case tree.Member(field=types.Field(name=None, offset=offset)):  # some of its bytes
+                start = f"(const volatile char *)&{show(node.base)} + {offset}"
+                return f"(*(char (*)[{node.type.size}])({start}))"
             case tree.Member():
                 base = node.base
                 while isinstance(base, tree.Member) and base.field.name is None:
@@ -81,10 +84,9 @@ class Printer:
                 decays = node.type != types.Pointer(node.operand.type)
                 return show(node.operand) if decays else f"(&{show(node.operand)})"
             case tree.Convert():
-                implicit = isinstance(node.type, types.Arithmetic) and not self.for_reading
-                spelling = node.spelling or (
-                    str(types.unqualified(node.type)) if implicit else None
-                )
+                # The name that the user gave a type may not be in scope where this will stand.
+                is_plain = isinstance(node.type, types.Arithmetic) and not self.for_reading
+                spelling = str(types.unqualified(node.type)) if is_plain else node.spelling
                 return f"(({spelling}){show(node.operand)})" if spelling else show(node.operand)
             case tree.Unary():
                 return f"({node.op}{show(node.operand)})"

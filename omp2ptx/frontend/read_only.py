@@ -12,11 +12,8 @@ _CHANGES = re.compile(r"\+\+|--|([-+*/%&|^]|<<|>>)?=")
 
 
 def never_changes(unit: Unit, variable: tree.Variable) -> bool:
-    """Whether it is a static number, or array of numbers, that the file visibly only reads."""
-    rank, type_ = 0, variable.type
-    while isinstance(type_, types.Array):
-        rank, type_ = rank + 1, type_.element
-    if variable.external or not variable.at or not isinstance(type_, types.Arithmetic):
+    """Whether it is static, holds no pointer, and the file visibly only reads it."""
+    if variable.external or not variable.at or types.holds_pointer(variable.type):
         return False
     name, text = re.compile(rf"\b{re.escape(variable.name)}\b"), unit.source.text
     for chunk in (chunk for chunk in unit.chunks if name.search(text, chunk.start, chunk.end)):
@@ -26,23 +23,33 @@ def never_changes(unit: Unit, variable: tree.Variable) -> bool:
             if token.type == "PPPRAGMA" and name.search(token.value):
                 return False
             is_use = token.value == variable.name and token.offset != variable.at.offset
-            if is_use and not _is_read(words, index, rank):
+            if is_use and not _is_read(words, index, variable.type):
                 return False
     return True
 
 
-def _is_read(words: list[str], index: int, rank: int) -> bool:
-    """Whether the name there has all its subscripts, and is the operand of no store or `&`."""
+def _is_read(words: list[str], index: int, type_: types.Type) -> bool:
+    """Whether the name there leads to no array, and is the operand of no store or `&`."""
     before, after = index - 1, index + 1
-    for _ in range(rank):
-        if words[after] != "[":
-            return False
-        depth, after = 1, after + 1
-        while depth:
-            depth += (words[after] == "[") - (words[after] == "]")
-            after += 1
+    while True:
+        if words[after] == "[" and isinstance(type_, types.Array):
+            type_, depth, after = type_.element, 1, after + 1
+            while depth:
+                depth += (words[after] == "[") - (words[after] == "]")
+                after += 1
+        elif words[after] == "." and isinstance(type_, types.Record):
+            if not (path := type_.path_to(words[after + 1])):
+                return False
+            type_, after = path[-1].type, after + 2
+        else:
+            break
+    leading = [word for word in words[max(0, index - 3) : index] if word not in ("(", "*")]
+    if leading[-1:] == ["sizeof"]:
+        return True
     while words[before] == "(" and words[after] == ")":
         before, after = before - 1, after + 1
+    if isinstance(type_, types.Array) or words[after] in (".", "["):
+        return False
     is_asm_operand = words[before].endswith('"')
     is_operand = words[before] in ("&", "__real__", "__imag__", *_STEPS)
     return not (is_asm_operand or is_operand or _CHANGES.fullmatch(words[after]))

@@ -9,12 +9,13 @@ from omp2ptx.frontend import operators, printer, tree, types
 from omp2ptx.frontend.operators import address_of, convert
 from omp2ptx.frontend.traversal import (
     base_pointer,
+    changed_variables,
     free_variables,
     root_variable,
     same_expression,
     walk,
 )
-from omp2ptx.offload import items, mappings
+from omp2ptx.offload import items, mappings, members
 from omp2ptx.offload.context import bound
 from omp2ptx.offload.device_code import DeviceCode
 from omp2ptx.offload.effects import possibly_stored_through
@@ -34,8 +35,10 @@ class DataPlan:
         self.private: list[tree.Variable] = []  # by `defaultmap(private)`
         self._refused: dict[tree.Variable, CompileError] = {}  # if they prove to be needed
         self._stored = possibly_stored_through(target.body)
-        self._followed = _followed_pointers(target.body)
-        self._members = list(_followed_members(target.body))
+        self._uses = members.MemberUses(code.analysis, target.body)
+        followed = _followed_pointers(target.body)
+        self._followed = set(map(root_variable, followed))
+        self._members = list(_with_holders(followed))
         self.probes: dict[tree.Variable, tree.Declare] = {}  # for the host to run first
         self._check_clauses()
         self._add_implied_mappings()
@@ -49,7 +52,7 @@ class DataPlan:
         listed = [m for m in self.mappings if MapFlag.IMPLICIT not in m.flags]
         whole = {m.item.variable for m in self.mappings if m.item.variable and not m.item.sections}
         self.mappings += mappings.pointer_storage(listed, whole)
-        self.mappings += mappings.other_members(self.mappings, target.body)
+        self.mappings += members.unlisted(self.mappings, self._uses)
         self._attach_members()
 
     def keep_only(self, used: set[tree.Variable]) -> None:
@@ -129,10 +132,20 @@ class DataPlan:
         mapping, pointee = next(direct, None), operators.deref(variable)
         if mapping is None and isinstance(pointee.type, types.Record):
             # Only what its members point to is listed; the region reaches that through the struct.
-            item = tree.Item(pointee, [], f"{variable.name}[0:1]", at=own[0].item.at)
-            mapping = mappings.implicit(item, BOTH_WAYS, mapper=None)
-            self.mappings.append(mapping)
+            at, flags = own[0].item.at, self._flags_behind(variable)
+            for struct in _structs_behind(variable, own) or [pointee]:
+                is_first = same_expression(struct, pointee)
+                text = f"{variable.name}[0:1]" if is_first else printer.spell(struct)
+                mapping = mappings.implicit(tree.Item(struct, [], text, at=at), flags, mapper=None)
+                self.mappings.append(mapping)
         return Capture(variable, Passing.MAPPED if mapping else Passing.POINTER, False, mapping)
+
+    def _flags_behind(self, pointer: tree.Variable) -> MapFlag:
+        """A struct that no clause lists comes back only if it must, since the host may be changing
+        its other members meanwhile."""
+        struct = operators.deref(pointer).type
+        may_change = not isinstance(struct, types.Record) or self._uses.may_change(struct)
+        return BOTH_WAYS if may_change and pointer in self._stored else MapFlag.TO
 
     def _behaviour(self, variable: tree.Variable) -> str:
         """What `defaultmap` says of a variable."""
@@ -184,7 +197,7 @@ class DataPlan:
                 continue
             text = f"{printer.spell(pointer)}[0:0]"
             item = tree.Item(pointer, [tree.Section(pointer.type, zero, zero)], text)
-            mapping = Mapping(item, NO_COPY, mapper=None)
+            mapping = mappings.implicit(item, NO_COPY, mapper=None)
             if isinstance(holder.type, types.Pointer):
                 once = tree.Variable("__omp2ptx_once", types.LONG)
                 mapping.iterators = [
@@ -195,11 +208,14 @@ class DataPlan:
     def _struct_behind(self, pointer: tree.Variable) -> Capture:
         """An unlisted pointer to a struct, whose own pointers the region follows. Data directives
         often list only what those point to."""
+        assert self.target.body
+        flags = self._flags_behind(pointer)
+        if pointer in changed_variables(self.target.body):  # it may start outside its array
+            flags |= MapFlag.LAST_RESORT
         section = tree.Section(pointer.type, convert(0, types.LONG), self._readable(pointer))
         item = tree.Item(
             operators.lvalue(pointer), [section], f"{pointer.name}[0:1]", at=pointer.at
         )
-        flags = BOTH_WAYS if pointer in self._stored else MapFlag.TO
         self.mappings.append(mappings.implicit(item, flags, mapper=None))
         return Capture(pointer, Passing.MAPPED, False, self.mappings[-1], implicit=True)
 
@@ -214,22 +230,37 @@ class DataPlan:
         return operators.lvalue(self.probes[pointer].variable)
 
 
-def _followed_members(body: tree.Stmt) -> Iterator[tuple[tree.Member, tree.Variable]]:
-    """Each pointer such as `s.a.b` or `p->a.b` that the code follows, with its `s` or `p`."""
-    for node in walk(body):
-        pointer = base_pointer(node.pointer) if isinstance(node, tree.Deref) else None
-        if isinstance(pointer, tree.Member) and types.is_complete(operators.deref(pointer).type):
-            holder = pointer.base
-            while isinstance(holder, tree.Member):
-                holder = holder.base
-            holder = holder.pointer if isinstance(holder, tree.Deref) else holder
-            if isinstance(holder, tree.Name):
-                yield pointer, holder.variable
+def _structs_behind(pointer: tree.Variable, own: list[Mapping]) -> list[tree.Expr]:
+    """Such as `p[k]`, for the item `p[k].x[0:n]`."""
+    found: list[tree.Expr] = []
+    for mapping in (mapping for mapping in own if not mapping.iterators):
+        start = mappings.start_of(mapping)
+        while start.pointer and operators.is_lvalue(start.pointer):
+            if isinstance(start.pointer, tree.Name):
+                break
+            start = items.anchor_of(start.pointer)
+        struct, is_own = start.container, start.pointer and root_variable(start.pointer) is pointer
+        if struct and is_own and not any(same_expression(struct, each) for each in found):
+            found.append(struct)
+    return found
 
 
-def _followed_pointers(body: tree.Stmt) -> set[tree.Variable]:
-    """The variables that the code dereferences or hands on, as they are or by way of other
-    variables, rather than just compares."""
+def _with_holders(pointers: list[tree.Expr]) -> Iterator[tuple[tree.Member, tree.Variable]]:
+    """Each pointer such as `s.a.b` or `p->a.b`, with its `s` or `p`."""
+    for pointer in pointers:
+        if not (isinstance(pointer, tree.Member) and isinstance(pointer.type, types.Pointer)):
+            continue
+        holder = pointer.base
+        while isinstance(holder, tree.Member):
+            holder = holder.base
+        holder = holder.pointer if isinstance(holder, tree.Deref) else holder
+        if isinstance(holder, tree.Name) and types.is_complete(pointer.type.target):
+            yield pointer, holder.variable
+
+
+def _followed_pointers(body: tree.Stmt) -> list[tree.Expr]:
+    """What the code dereferences or hands on, as it is or by way of other variables, rather than
+    just compares."""
     pointers: list[tree.Expr] = []
     values: dict[tree.Variable | None, list[tree.Expr]] = {}
     for node in walk(body):
@@ -241,18 +272,18 @@ def _followed_pointers(body: tree.Stmt) -> set[tree.Variable]:
             values.setdefault(root_variable(node.target), []).append(node.value)
         elif isinstance(node, tree.Declare) and node.initializer:
             values.setdefault(node.variable, []).extend(e.value for e in node.initializer.entries)
-    followed: set[tree.Variable] = set()
-    while pointers:
-        match base := base_pointer(pointers.pop()):
+    followed: list[tree.Expr] = []
+    for pointer in pointers:  # which grows
+        match base := base_pointer(pointer):
             case tree.Conditional():
                 pointers += [base.then, base.otherwise]
             case tree.Update():
                 pointers.append(base.target)
             case tree.AddressOf():  # an array, whose name is no pointer
                 pass
-            case _ if (holder := root_variable(base)) and holder not in followed:
-                followed.add(holder)
-                pointers += values.get(holder, ())
+            case _:
+                followed.append(base)
+                pointers += values.pop(holder, ()) if (holder := root_variable(base)) else ()
     return followed
 
 

@@ -5,11 +5,13 @@ from __future__ import annotations
 from functools import reduce
 
 from omp2ptx.frontend import constants, tree, types
-from omp2ptx.frontend.operators import binary, conditional, convert
+from omp2ptx.frontend.operators import binary, conditional, convert, lvalue
 from omp2ptx.frontend.traversal import (
     changed_variables,
+    children,
     free_variables,
     has_effects,
+    map_children,
     same_expression,
     walk,
 )
@@ -22,6 +24,7 @@ from omp2ptx.offload.model import Launch, Passing
 TEAM_THREADS = 128
 _WARP = 32
 _MAX_THREADS = 1024
+_MOST_NESTED_DIVISORS = 4  # the host's form of a division repeats its divisor
 
 
 class LaunchShape:
@@ -44,7 +47,7 @@ class LaunchShape:
         size = _count(parallel, "num_threads")
         if size and not self._same_on_host(size):
             return False
-        self.launch.num_threads = size
+        self.launch.num_threads = size and _harmless(size)
         return True
 
     def team_threads(self, parallels: list[tree.Construct], are_all: bool) -> int:
@@ -56,7 +59,7 @@ class LaunchShape:
             and len(sizes) == len(parallels)
             and all(map(self._same_on_host, sizes))
         ):
-            self.launch.num_threads = reduce(_larger, sizes)
+            self.launch.num_threads = reduce(_larger, map(_harmless, sizes))
         elif hints := [
             hint for size in sizes if not constants.evaluate(size) and (hint := self.hint(size))
         ]:
@@ -91,9 +94,14 @@ class LaunchShape:
     def hint(self, count: tree.Expr) -> tree.Expr | None:
         """A trip count for the launch's shape. A stale one costs time, but must not fault."""
         divisions = (n for n in walk(count) if isinstance(n, tree.Binary) and n.op in "/%")
-        visible = self._data.captures.keys() | self._data.code.globals.keys()
+        readable = (
+            variable
+            for variable, capture in self._data.captures.items()
+            if not (capture.passing is Passing.DEVICE and capture.by_address)
+        )
+        visible = {*readable, *self._data.code.globals}
         safe = _is_plain(count) and all(self._same_on_host(node.right) for node in divisions)
-        return count if safe and visible.issuperset(free_variables(count)) else None
+        return _harmless(count) if safe and visible.issuperset(free_variables(count)) else None
 
     def is_free_to_cover(self, counts: list[tree.Expr]) -> bool:
         """Whether the host knows these trip counts for certain, and may launch a grid to match."""
@@ -128,6 +136,31 @@ class LaunchShape:
         )
 
 
+def _harmless(node: tree.Expr) -> tree.Expr:
+    """A value from inside the region, in a form for the host. That computes it even if the device
+    never does, so no division may trap."""
+    node = map_children(node, _harmless)
+    if not (isinstance(node, tree.Binary) and _may_trap(node)):
+        return node
+    is_signed = isinstance(node.type, types.Integer) and node.type.signed
+    negates = binary("==", node.right, -1) if is_signed else lvalue(0)
+    divisor = conditional(binary("||", binary("==", node.right, 0), negates), 1, node.right)
+    safe = binary(node.op, node.left, divisor)
+    return binary("*", safe, conditional(negates, -1, 1)) if is_signed else safe
+
+
+def _may_trap(node: tree.Node) -> bool:
+    if not (isinstance(node, tree.Binary) and isinstance(node.type, types.Integer)):
+        return False
+    return node.op in ("/", "%") and constants.evaluate(node.right) in (None, 0, -1)
+
+
+def _nested_divisors(node: tree.Node) -> int:
+    if isinstance(node, tree.Binary) and _may_trap(node):
+        return max(_nested_divisors(node.left), 1 + _nested_divisors(node.right))
+    return max(map(_nested_divisors, children(node)), default=0)
+
+
 def _larger(a: tree.Expr, b: tree.Expr) -> tree.Expr:
     return conditional(binary(">", a, b), a, b)
 
@@ -139,4 +172,6 @@ def _count(construct: tree.Construct, clause: str) -> tree.Expr | None:
 
 
 def _is_plain(value: tree.Expr) -> bool:
-    return not has_effects(value) and not any(isinstance(n, tree.Deref) for n in walk(value))
+    if has_effects(value) or any(isinstance(n, tree.Deref) for n in walk(value)):
+        return False
+    return _nested_divisors(value) <= _MOST_NESTED_DIVISORS

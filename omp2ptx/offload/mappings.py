@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from omp2ptx.diagnostics import CompileError
 from omp2ptx.frontend import operators, printer, tree, types
-from omp2ptx.frontend.traversal import root_variable, same_expression, walk
+from omp2ptx.frontend.traversal import root_variable, same_expression
 from omp2ptx.offload import items
 from omp2ptx.offload.model import MapFlag, Mapping
 
@@ -70,40 +70,18 @@ def pointer_storage(listed: list[Mapping], present: set[tree.Variable]) -> list[
 
 def storage_beside_members(listed: list[Mapping]) -> list[Mapping]:
     """Room for the base pointers in structs of which other members are listed."""
-    containers = _containers(listed)
+    containers = containers_of(listed)
     return [
         room
         for room in pointer_storage(listed, present=set())
         if any(
-            same_expression(container, c) for container in _containers([room]) for c in containers
+            same_expression(container, c) for container in containers_of([room]) for c in containers
         )
     ]
 
 
-def other_members(listed: list[Mapping], body: tree.Stmt) -> list[Mapping]:
-    """Maps for the members that a region uses of a struct of which only others are listed."""
-    wholes = {items.named_variable(m.item) for m in listed if _is_whole_struct(m)}
-    containers, added = _containers(listed), []
-    known = [node for m in listed for node in walk(m.item) if isinstance(node, tree.Member)]
-    for node in walk(body) if containers else ():
-        if not isinstance(node, tree.Member) or node.field.bits is not None:
-            continue
-        if any(same_expression(node.base, container) for container in containers):
-            item = tree.Item(node, [], printer.spell(node), at=node.at)
-            is_new = not any(same_expression(node, member) for member in known)
-            if is_new and types.is_complete(node.type) and items.named_variable(item) not in wholes:
-                known.append(node)
-                added.append(implicit(item, BOTH_WAYS))
-    return added
-
-
-def _containers(listed: list[Mapping]) -> list[tree.Expr]:
+def containers_of(listed: list[Mapping]) -> list[tree.Expr]:
     return [container for mapping in listed if (container := start_of(mapping).container)]
-
-
-def _is_whole_struct(mapping: Mapping) -> bool:
-    element = types.element_of(items.first_element(mapping.item).type)
-    return isinstance(element, types.Record) and start_of(mapping).container is None
 
 
 def _flags(directive: str, clause: tree.Clause) -> MapFlag:

@@ -59,6 +59,8 @@ class MapFlag(Flag):
     PRESENT = auto()
     IMPLICIT = auto()
     RESULT = auto()
+    OPTIONAL = auto()
+    LAST_RESORT = auto()
 
 
 @dataclass(eq=False)

@@ -55,10 +55,15 @@ enum {
     OMP2PTX_MAP_ALWAYS = 4,
     OMP2PTX_MAP_DELETE = 8,
     OMP2PTX_MAP_PRESENT = 16,
-    /* No clause names it: where a part is already mapped, that part stands for the whole. */
+    /* No clause names it: where a part is already mapped, that part stands for the whole.
+     * If it is empty, it attaches no pointer that the program has set on the device. */
     OMP2PTX_MAP_IMPLICIT = 32,
     /* A reduction's result: the kernel touches it only to combine once, with no atomic. */
-    OMP2PTX_MAP_RESULT = 64
+    OMP2PTX_MAP_RESULT = 64,
+    /* A region may not need it: it is left out if its container is mapped already, in any part. */
+    OMP2PTX_MAP_OPTIONAL = 128,
+    /* It is left out if its address can be translated without it. */
+    OMP2PTX_MAP_LAST_RESORT = 256
 };
 
 /* One list item. The items of a construct that overlap, or that share a container, get one

@@ -64,6 +64,7 @@ void copies_plan_item(struct stream *stream, enum direction direction, const str
     size_t count = map->count > 1 ? map->count : 1, bytes = 0;
     if (entry_contains(entry, item->begin, item->end)) {
         bytes = plan_pieces(stream, direction, entry, item->begin, map->size, count, map->stride);
+        entry->was_filled |= direction == TO_DEVICE && bytes == entry->end - entry->begin;
     } else {
         for (size_t i = 0; i < count; i++) {
             uintptr_t begin = item->begin + i * map->stride, end = begin + map->size;

@@ -54,8 +54,6 @@ static struct item measure(const struct omp2ptx_map *map)
     /* An optional array that is absent is mapped like an empty section. */
     if (!map->begin || (map->pointer && !map->base))
         item.end = item.begin;
-    item.group_begin = item.begin;
-    item.group_end = item.end;
     return item;
 }
 
@@ -84,16 +82,25 @@ void items_prepare(struct stream *stream, const struct omp2ptx_list *maps)
 {
     stream->items.count = stream->sorted_items.count = 0;
     struct item *items = list_reserve(&stream->items, maps->count, sizeof *items);
-    struct item **sorted = list_reserve(&stream->sorted_items, maps->count, sizeof *sorted);
+    list_reserve(&stream->sorted_items, maps->count, sizeof(struct item *));
+    for (size_t i = 0; i < maps->count; i++)
+        items[i] = measure((const struct omp2ptx_map *)maps->items + i);
+    stream->items.count = maps->count;
+    items_group(stream);
+}
+
+void items_group(struct stream *stream)
+{
+    struct item **sorted = stream->sorted_items.items;
     size_t count = 0;
     bool has_members = false;
-    for (size_t i = 0; i < maps->count; i++) {
-        items[i] = measure((const struct omp2ptx_map *)maps->items + i);
-        if (items[i].begin < items[i].end)
-            sorted[count++] = &items[i];
-        has_members |= items[i].map->container != NULL;
+    LIST_EACH(struct item, item, &stream->items) {
+        item->group_begin = item->begin;
+        item->group_end = item->end;
+        if (item->begin < item->end)
+            sorted[count++] = item;
+        has_members |= item->map->container != NULL;
     }
-    stream->items.count = maps->count;
     stream->sorted_items.count = count;
 
     if (has_members) {

@@ -16,6 +16,8 @@ struct item {
 /* Fills stream->items, in the construct's order, and stream->sorted_items, which points to
  * those of them that are not empty, by group and then by address. */
 void items_prepare(struct stream *, const struct omp2ptx_list *maps);
+/* Fills stream->sorted_items anew, after items have been emptied. */
+void items_group(struct stream *);
 
 static inline const char *item_name(const struct item *item)
 {

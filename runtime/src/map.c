@@ -1,5 +1,7 @@
 #include "map.h"
 
+#include <string.h>
+
 #include "claims.h"
 #include "copies.h"
 #include "driver_table.h"
@@ -111,6 +113,32 @@ static void resolve_group(const struct stream *stream, struct group group)
 
 /* ---- Entry to a construct ---- */
 
+static bool is_translated_anyway(const struct stream *stream, const struct item *item)
+{
+    LIST_EACH(struct item, other, &stream->items) {
+        bool reaches = (other->begin <= item->begin && item->begin <= other->end) ||
+                       (uintptr_t)other->map->base == item->begin;
+        if (reaches && other->begin < other->end && !has(other, OMP2PTX_MAP_LAST_RESORT))
+            return true;
+    }
+    return table_pointee(table_of(stream), item->begin) != NULL;
+}
+
+static void leave_out_needless_items(struct stream *stream)
+{
+    bool left_any = false;
+    LIST_EACH(struct item, item, &stream->items) {
+        if (has(item, OMP2PTX_MAP_OPTIONAL | OMP2PTX_MAP_LAST_RESORT) &&
+            (table_overlapping(table_of(stream), item->group_begin, item->group_end) ||
+             (has(item, OMP2PTX_MAP_LAST_RESORT) && is_translated_anyway(stream, item)))) {
+            item->end = item->begin;
+            item->finished = left_any = true;
+        }
+    }
+    if (left_any)
+        items_group(stream);
+}
+
 static struct entry *create_entry(struct stream *stream, struct group group)
 {
     const struct item *largest = *group.first;
@@ -184,6 +212,19 @@ static void enter_group(struct stream *stream, struct group group)
     }
 }
 
+/* Whether the program has itself put a device address in a mapped pointer. The stream is idle. */
+static bool is_set_on_device(struct stream *stream, const struct entry *holder, uintptr_t pointer)
+{
+    CUdeviceptr value;
+    int ordinal;
+    if (!holder->was_filled || is_new(stream, holder))
+        return false;
+    ON_STREAM(stream, cuMemcpyDtoHAsync_v2, &value, entry_translate(holder, pointer), sizeof value);
+    stream_synchronize(stream);
+    return memcmp(&value, (void *)pointer, sizeof value) != 0 &&
+           !driver.cuPointerGetAttribute(&ordinal, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, value);
+}
+
 /* Makes the device's copy of an item's base pointer, if it has one, point at the item's copy. */
 static void attach(struct stream *stream, const struct item *item)
 {
@@ -197,6 +238,9 @@ static void attach(struct stream *stream, const struct item *item)
     struct attachment *attachment =
         OWNER(tree_at_most(&holder->attachments, pointer), struct attachment, node);
     if (!attachment || attachment->node.key != pointer) {
+        bool is_guess = item->begin == item->end && has(item, OMP2PTX_MAP_IMPLICIT);
+        if (is_guess && is_set_on_device(stream, holder, pointer))
+            return;
         attachment = table_attach(table_of(stream), holder, pointer);
     } else if (attachment->value == value && !(item->entry && is_new(stream, item->entry))) {
         return; /* device code may have changed it since, and that change stands */
@@ -209,12 +253,15 @@ static void attach(struct stream *stream, const struct item *item)
 void map_enter(struct stream *stream)
 {
     claims_await(stream);
+    leave_out_needless_items(stream);
     for (struct group group = {0}; next_group(stream, &group);)
         resolve_group(stream, group);
     for (struct group group = {0}; next_group(stream, &group);)
         enter_group(stream, group);
 
     LIST_EACH(struct item, item, &stream->items) {
+        if (item->finished)
+            continue;
         if (item->begin == item->end) {
             item->entry = table_pointee(table_of(stream), item->begin);
             require_presence(stream, item);

@@ -32,6 +32,7 @@ struct entry {
     struct block *block;  /* null unless ENTRY_MAPPED */
     enum entry_kind kind;
     bool named_by_kernels; /* a global, with or without `link` */
+    bool was_filled;       /* from the host, in whole, so that its pointers hold no leftovers */
     bool claimed;
     size_t references;
     struct tree attachments;

@@ -129,6 +129,15 @@ def test_a_table_that_may_change_needs_declare_target(tmp_path, change):
         translate(tmp_path, f"{text}void f(void) {{ {change};\n#pragma omp target\nh(); }}")
 
 
+@pytest.mark.parametrize(
+    "change", ["w[0].n = 2", "(w[0]).n++", "w->n--", "int *p = w[0].v", "int *p = (w[0].v) + 1"]
+)
+def test_a_table_of_structs_that_may_change_needs_declare_target(tmp_path, change):
+    text = "static struct { int n, v[2]; } w[] = {{1}};\nint h(void) { return w[0].n; }\n"
+    with pytest.raises(CompileError, match="the global 'w' does not exist on the device"):
+        translate(tmp_path, f"{text}void f(void) {{ {change};\n#pragma omp target\nh(); }}")
+
+
 def test_the_command_shows_the_written_line_and_a_caret(cc):
     source = "#define N 4\nvoid f(int *p) {\n#pragma omp target \\\n\tmap(p[0:N]) bogus\n;\n}\n"
     assert cc.refuse(source).splitlines() == [

@@ -17,6 +17,7 @@ from omp2ptx.frontend.printer import Printer, quote
 from omp2ptx.frontend.traversal import constructs_in
 from omp2ptx.offload import advice, transformations
 from omp2ptx.offload.shim import (
+    atomic_variables,
     constructs,
     dependences,
     fallback,
@@ -128,13 +129,16 @@ def _region(out: splice.Splicer, node: HostDirective, directive: Directive) -> s
     region, statement = out.regions[node], node.statement
     is_target = directive.leaves[0] == "target"
     sharing = nests.plan(out.code.unit, node.construct, node.construct, statement.end)
-    pragmas = fallback.region_pragmas(directive, node.construct, region, out.names, sharing)
+    detour = atomic_variables.plan(node.construct, region, out.code.unit.source.text)
+    replaced = {*out.names, *detour.variables}
+    pragmas = fallback.region_pragmas(directive, node.construct, region, replaced, sharing)
     calls = fallback.hidden_calls(out.code.unit, statement.body_start, statement.end)
-    edits = [splice.Edit(*each) for each in (*calls, *sharing.edits)]
+    edits = [splice.Edit(*each) for each in (*calls, *sharing.edits, *detour.edits)]
     inside = replace(out.editing(edits), region=node.construct)
     on_host = "".join(out.pragma(node, text) for text in pragmas if is_target) + inside.body(node)
     teams = filter(_is_teams, host.flatten(node.children))
     on_host = reduced_rows.with_lengths([node, *teams], on_host)
+    on_host = f"{{ {detour.declarations}{on_host}}}" if detour.variables else on_host
     for variable in () if is_target else node.construct.variables("private"):
         on_host = f"{{ __typeof__({variable.name}) {variable.name};{on_host}}}"
     for clause in (c for c in node.construct.clauses if c.name == "uses_allocators"):

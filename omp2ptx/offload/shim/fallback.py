@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 
 from omp2ptx.frontend import tree, types
 from omp2ptx.frontend.directives import ClauseSyntax, Directive
-from omp2ptx.frontend.traversal import constructs_in
+from omp2ptx.frontend.traversal import constructs_in, free_variables
 from omp2ptx.frontend.unit import Unit
 from omp2ptx.offload.model import Passing, Region
 from omp2ptx.offload.shim.nests import Sharing
@@ -45,6 +45,7 @@ def region_pragmas(
             lists["firstprivate("].append(name)
         elif isinstance(variable.type, types.Pointer):
             lists["map(tofrom: "].append(name)
+    lists["map(tofrom: "] += _global_pointers(construct, region)
     lists["private("] = [] if inner else [v.name for v in construct.variables("private")]
     target = ["target if(0) defaultmap(tofrom: scalar)"]
     target += [f"{head}{', '.join(names)})" for head, names in lists.items() if names]
@@ -54,6 +55,18 @@ def region_pragmas(
     (rest if "teams" in inner else target).extend(limits)
     rest.append(sharing.ending)
     return [" ".join(target), " ".join(rest)] if inner else [" ".join(target)]
+
+
+def _global_pointers(construct: tree.Construct, region: Region) -> list[str]:
+    """Those of `declare target`, which the host compiler would give the region a copy of."""
+    own = {capture.variable for capture in region.captures} | {*construct.variables("private")}
+    return [
+        variable.name
+        for variable in free_variables(construct.body or tree.Block([]))
+        if isinstance(variable.type, types.Pointer)
+        and variable.storage is tree.Storage.STATIC
+        and variable not in own
+    ]
 
 
 def inner_pragma(

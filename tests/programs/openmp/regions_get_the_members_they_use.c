@@ -1,0 +1,173 @@
+/* Structs that clauses list in part, or only through what their pointers point to. */
+#include "expect.h"
+
+struct grid {
+    int n;
+    double step;
+};
+
+struct state {
+    struct grid grid;
+    unsigned periodic : 1, order : 11;
+    union {
+        struct {
+            double low, high;
+        };
+        double range[2];
+    };
+    int calls, untouched;
+    double *u;
+};
+
+static void advance(struct state *s, int i)
+{
+    s->u[i] += s->grid.step;
+    if (i == 0)
+        s->calls++;
+}
+
+static void nested_anonymous_and_narrow(void)
+{
+    double u[4] = {0};
+    struct state s = {{4, 0.5}, 1, 700, {{2, 3}}, .u = u};
+#pragma omp target teams distribute parallel for map(to: s.grid.n, s.low) map(s.u[0:4])
+    for (int i = 0; i < s.grid.n; i++)
+        s.u[i] = s.grid.step + s.periodic + s.order + s.low * s.high;
+    EXPECT(u[3], 707.5);
+#pragma omp target map(to: s.grid.n)
+    s.grid.step = s.order = ++s.grid.n;
+    EXPECT(s.grid.step, 5);
+    EXPECT(s.order, 5);
+    EXPECT(s.periodic, 1);
+}
+
+static void used_by_a_callee(void)
+{
+    double u[4] = {0};
+    struct state s = {{4, 0.5}, .u = u}, *p = &s;
+#pragma omp target teams distribute parallel for map(to: s.grid.n) map(s.u[0:4])
+    for (int i = 0; i < s.grid.n; i++)
+        advance(&s, i);
+#pragma omp target map(to: p->grid.n) map(p->u[0:4])
+    advance(p, 0);
+    EXPECT(u[0], 1);
+    EXPECT(s.calls, 2);
+}
+
+static int total_calls(const struct state *s, const struct state *other)
+{
+    return s->grid.n + other->calls;
+}
+
+static void present_in_part(void)
+{
+    struct state s = {{4}}, other = {.calls = 3};
+    int total;
+#pragma omp target data map(to: s.grid.n)
+#pragma omp target map(to: s.grid.n, other) map(from: total)
+    total = total_calls(&s, &other);
+    EXPECT(total, 7);
+}
+
+static void reached_through_pointers(void)
+{
+    double u[2][4] = {0};
+    struct state all[2] = {{{4, 1}, .u = u[0]}, {{3, 2}, .u = u[1]}}, *p = all;
+    for (int k = 0; k < 2; k++) {
+#pragma omp target teams distribute parallel for map(p[k].u[0:4])
+        for (int i = 0; i < p[k].grid.n; i++)
+            p[k].u[i] = p[k].grid.step;
+    }
+    EXPECT(u[0][3] + u[1][2] + u[1][3], 3);
+    struct {
+        struct state *state;
+    } solver = {all + 1}, *top = &solver;
+#pragma omp target map(top->state->u[0:4])
+    top->state->u[3] = top->state->grid.n;
+    EXPECT(u[1][3], 3);
+}
+
+static void fill(double *u, double value) { u[0] = value; }
+
+static void followed_by_way_of_others(struct state *p, double *u)
+{
+#pragma omp target data map(u[0:4])
+    {
+#pragma omp target
+        {
+            double *own = p->u;
+            own[1] = 1;
+        }
+#pragma omp target
+        fill(p->u, 2);
+    }
+    EXPECT(u[0] + u[1], 3);
+}
+
+static void pointers_that_move(void)
+{
+    double u[3] = {1, 2, 4}, sum = 0;
+    struct state all[3], *p = all + 3, one = {.u = u};
+#pragma omp target map(u, sum) map(alloc: all)
+    {
+        for (int k = 0; k < 3; k++)
+            all[k].u = u + k;
+        while (p != all)
+            --p, sum += p->u[0];
+    }
+    EXPECT(sum, 7);
+    p = &one;
+#pragma omp target map(u, sum)
+    for (; p; p = 0)
+        sum += p->u[1];
+    EXPECT(sum, 9);
+}
+
+static void set_on_the_device(void)
+{
+    double a[1] = {0}, b[1] = {0};
+    struct state s = {.u = a};
+#pragma omp target data map(to: s) map(a, b)
+    {
+#pragma omp target
+        s.u = b;
+#pragma omp target
+        s.u[0] = 1;
+    }
+    EXPECT(a[0], 0);
+    EXPECT(b[0], 1);
+}
+
+static void slowly(struct state *s)
+{
+    for (int k = 0; k < 300000; k++)
+        s->u[k % 4] = s->u[(k + 1) % 4] / 2 + 1;
+}
+
+static void changed_by_the_host_meanwhile(void)
+{
+    double u[4] = {0}, end = omp_get_wtime() + 0.3;
+    struct state s = {.u = u}, *p = &s;
+    int stores = 0;
+#pragma omp target nowait map(p->u[0:4])
+    slowly(p);
+    for (; omp_get_wtime() < end; stores++)
+        __atomic_fetch_add(&s.untouched, 1, __ATOMIC_RELAXED);
+#pragma omp taskwait
+    EXPECT(s.untouched, stores);
+    EXPECT(u[0], 2);
+}
+
+int main(void)
+{
+    double u[4] = {0};
+    nested_anonymous_and_narrow();
+    used_by_a_callee();
+    present_in_part();
+    reached_through_pointers();
+    followed_by_way_of_others(&(struct state){.u = u}, u);
+    pointers_that_move();
+    set_on_the_device();
+    changed_by_the_host_meanwhile();
+    return finish();
+}
