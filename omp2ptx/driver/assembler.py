@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import signal
 import subprocess
 from functools import partial
 from pathlib import Path
@@ -30,23 +31,31 @@ class Assembler:
         for name, source in self._sources.items():
             if source == target:
                 (self._scratch / f"{name}.ptx").write_bytes(ptx)
-                self._runs[name] = self._run(name, [f"--{_THREADS}=0"] * (len(ptx) > _LONG_PTX))
+                try:
+                    self._runs[name] = self._run(name, [f"--{_THREADS}=0"] * (len(ptx) > _LONG_PTX))
+                except OSError as error:
+                    self._warn(name, error.strerror)
 
     def finish(self) -> dict[str, bytes]:
         """Cubins spare the driver its own assembling, so one that fails is only a warning."""
         cubins = {}
-        for name in self._sources:
+        for name in (name for name in self._sources if name in self._runs):
             run = self._runs[name]
             printed = run.communicate()[0].decode(errors="replace").strip()
             if run.returncode and _THREADS in printed:  # an older ptxas
                 run = self._run(name, [])
                 printed = run.communicate()[0].decode(errors="replace").strip()
-            if run.returncode == 0:
-                cubins[name] = (self._scratch / f"{name}.cubin").read_bytes()
+            if run.returncode == 0 and (cubin := self._scratch / f"{name}.cubin").exists():
+                cubins[name] = cubin.read_bytes()
+            elif run.returncode < 0:
+                self._warn(name, printed or signal.strsignal(-run.returncode))
             else:
-                message = f"{self._ptxas} made no code for {name}, so the driver will have to:"
-                report(Diagnostic("warning", f"{message}\n{printed}"))
+                self._warn(name, printed or f"exit status {run.returncode}")
         return cubins
+
+    def _warn(self, name: str, reason: str | None) -> None:
+        message = f"{self._ptxas} made no code for {name}, so the driver will have to:"
+        report(Diagnostic("warning", f"{message}\n{reason}"))
 
     def _run(self, name: str, flags: list[str]) -> subprocess.Popen[bytes]:
         stem = self._scratch / name

@@ -29,6 +29,8 @@ def main() -> NoReturn:
 def exit_after(command: Callable[[list[str]], None]) -> NoReturn:
     """Runs `command` on the process's arguments. Any failure is a message and status 1."""
     gc.disable()  # the process is short-lived, so collecting would only take time
+    _open_standard_streams()
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if it is ignored, no child can be awaited
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="surrogateescape")
@@ -53,6 +55,16 @@ def exit_after(command: Callable[[list[str]], None]) -> NoReturn:
         signal.signal(number, signal.SIG_DFL)
         signal.raise_signal(number)
     os._exit(status)  # tearing the interpreter down would only take time
+
+
+def _open_standard_streams() -> None:
+    """Those that are closed, whose numbers our own files would take. Output then fails, as it
+    should, and messages go nowhere."""
+    for number, name in enumerate(("stdin", "stdout", "stderr")):
+        if getattr(sys, name) is None:
+            os.dup2(os.open(os.devnull, os.O_WRONLY if name == "stderr" else os.O_RDONLY), number)
+            os.set_inheritable(number, True)
+            setattr(sys, name, os.fdopen(number, "w" if number else "r", closefd=False))
 
 
 def _unwind(number: int, frame: object) -> NoReturn:

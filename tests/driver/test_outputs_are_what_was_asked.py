@@ -177,3 +177,24 @@ def test_a_ptxas_without_threads_still_makes_cubins(cc, single):
     built = cc.execute(sys.executable, "-c", script, "--offload-arch=sm_80", "single.c")
     assert built.check().stderr == ""
     assert codes_in(cc.folder / "a.out") == [(PTX, 75, 0), (CUBIN, 80, 0)]
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [("#!/bin/sh\nkill -9 $$", "Killed"), ("#!/bin/sh\n", "exit status 0"), ("", "Exec format")],
+)
+def test_a_broken_ptxas_is_a_warning_with_a_reason(cc, single, text, reason):
+    (broken := cc.write("broken", text)).chmod(0o755)
+    script = (
+        f"import omp2ptx.resources as r; r.find_ptxas = lambda: {str(broken)!r}\n"
+        "import omp2ptx.driver.main as m; m.main()"
+    )
+    built = cc.execute(sys.executable, "-c", script, "--offload-arch=sm_80", "single.c")
+    assert reason in built.check().stderr
+    cc.verify("a.out")
+
+
+@pytest.mark.parametrize("start", ["exec <&- >&- 2>&-", "trap '' CHLD"])
+def test_a_build_needs_no_streams_and_no_signals_from_its_parent(cc, single, start):
+    cc.execute("bash", "-c", f'{start}; exec "$@"', "-", *cc.command, "single.c").check()
+    cc.verify("a.out")
