@@ -277,6 +277,13 @@ def _operands(
     return tuple(loads.values()), elements
 
 
+def _read(statement: tree.Stmt) -> set[tree.Variable]:
+    match statement:
+        case tree.Evaluate(expression=tree.Assign(target=tree.Name(), value=value)):
+            return {*free_variables(value)}
+    return {*free_variables(statement)}
+
+
 def _phases(
     subject: Subject, tiling: Tiling, layout: ir.Layout, body: tree.Stmt
 ) -> list[tree.Stmt]:
@@ -293,11 +300,13 @@ def _phases(
     kept = [variable for variable in subject.own_variables if variable not in counters]
     repeated: list[tree.Stmt] = []
     before: list[tree.Stmt] = []
+    unrepeated: set[tree.Variable] = set()  # whose present values `repeated` does not give
     for statement in statements[: marks[0]]:
         has_inputs = any(
             isinstance(n, tree.Deref | tree.Member | tree.Call | Element) for n in walk(statement)
         )
         is_fixed = not has_inputs and free_variables(statement).keys().isdisjoint({*kept, *changed})
+        is_fixed &= unrepeated.isdisjoint(_read(statement))
         if isinstance(statement, tree.Declare) and not (
             is_fixed and statement.variable not in changed
         ):
@@ -309,9 +318,12 @@ def _phases(
             ]
             continue
         before.append(statement)
-        repeated += [statement] * (
-            is_fixed and written_variables(statement).keys().isdisjoint(changed)
-        )
+        written = written_variables(statement).keys()
+        if is_fixed and written.isdisjoint(changed):
+            repeated.append(statement)
+            unrepeated -= written
+        else:
+            unrepeated |= written
     if wide := next((variable for variable in kept if not types.is_scalar(variable.type)), None):
         raise UnsuitedError(f"each point would need its own copy of '{wide.name}'")
     buffers = {v: tiling.buffer(v.name, v.type, layout.dimensions, layout) for v in kept}

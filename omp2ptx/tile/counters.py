@@ -11,9 +11,10 @@ from __future__ import annotations
 from dataclasses import replace
 
 from omp2ptx.diagnostics import CompileError, note
-from omp2ptx.frontend import tree, types
+from omp2ptx.frontend import operators, tree, types
 from omp2ptx.frontend.traversal import free_variables, walk, written_variables
 from omp2ptx.offload.context import store
+from omp2ptx.offload.effects import scratch_variables
 from omp2ptx.tile.nest import Nest
 from omp2ptx.tile.variables import Variables
 
@@ -96,20 +97,12 @@ class _Slicer:
             return replace(node, body=body)
         if any(isinstance(inner, _JUMPS) for inner in walk(body)) or _accumulates(body):
             return replace(node, body=body)
-        last = store(form.variable, form.value_at(form.trip_count()))
+        started = replace(form, lower=operators.lvalue(form.variable))  # what it read may change
+        last = store(form.variable, started.value_at(started.trip_count()))
         return tree.Block([*node.init, tree.If(node.condition, tree.Block([body, last]))])
 
 
 def _accumulates(body: tree.Stmt) -> bool:
     """Whether running it twice may differ from running it once."""
-    set_so_far: set[tree.Variable] = set()
-    changed = written_variables(body)
-    for node in walk(body):
-        if isinstance(node, tree.Assign) and isinstance(node.target, tree.Name):
-            if node.target.variable not in free_variables(node.value):
-                set_so_far.add(node.target.variable)
-        elif isinstance(node, tree.Declare):
-            set_so_far.add(node.variable)
-        elif isinstance(node, tree.Name) and node.variable in changed.keys() - set_so_far:
-            return True
-    return False
+    changed = written_variables(body).keys() & free_variables(body).keys()
+    return not changed <= scratch_variables(body)

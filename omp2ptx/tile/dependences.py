@@ -100,22 +100,55 @@ def _meeting(pair: tuple[Piece, Piece], first_size: int, second_size: int) -> It
             for stride, factor in offset.factor(index).terms:
                 dimensions.setdefault(stride, {})[side, index] = -factor if side else factor
     rests: dict[Monomial, Row] = {stride: {} for stride in dimensions}
-    apart = offsets[0].without(offsets[0].indices) - offsets[1].without(offsets[1].indices)
-    for monomial, factor in apart.terms:
-        stride = max((s for s in dimensions if not Counter(s) - Counter(monomial)), key=len)
-        rests[stride][tuple((Counter(monomial) - Counter(stride)).elements())] = factor
+    for side, offset in enumerate(offsets):
+        for stride, key, factor in _fixed_parts(offset, [*dimensions]):
+            rests[stride][key] = rests[stride].get(key, 0) + (-factor if side else factor)
 
     for stride, terms in dimensions.items():
         rest = rests[stride]
         *outer, inner = _by_magnitude(terms)
         for group in outer:
             unit = min(abs(factor) for factor in group.values())
-            share = {key: round(factor / unit) * unit for key, factor in rest.items()}
+            middle: dict[Hashable, float] = {
+                (): _middle({k: f for k, f in terms.items() if abs(f) < unit})
+            }
+            share = {k: round((f + middle.get(k, 0)) / unit) * unit for k, f in rest.items()}
             rest = {key: factor - share[key] for key, factor in rest.items()}
             yield from _zero({(key,): factor for key, factor in group.items()} | share)
         upward, downward = _zero({(key,): factor for key, factor in inner.items()} | rest)
         for row, size in ((upward, first_size), (downward, second_size)):
             yield row | {(): row.get((), 0) + (0 if stride else size - 1)}
+
+
+def _fixed_parts(
+    offset: Polynomial, strides: list[Monomial]
+) -> Iterator[tuple[Monomial, Monomial, int]]:
+    """The terms without an index, each as a stride, a multiplier and a number.
+
+    `i*n + n - 1 - j` is `[i][n - 1 - j]`, since `[i + 1][-1 - j]` would lie before its row.
+    """
+
+    def over(monomial: Monomial, stride: Monomial) -> Monomial:
+        return tuple((Counter(monomial) - Counter(stride)).elements())
+
+    def divisors(monomial: Monomial) -> list[Monomial]:
+        return sorted((stride for stride in strides if not over(stride, monomial)), key=len)
+
+    fixed = offset.without(offset.indices).terms
+    moving = [term for index in offset.indices for term in offset.factor(index).terms]
+    for monomial, factor in fixed:
+        (*finer, stride), lent = divisors(monomial), 0
+        if finer and stride == monomial and factor > 0:
+            below = [f for m, f in (*fixed, *moving) if divisors(m)[-1] == finer[-1]]
+            if below and max(below) < 0:
+                lent = min([factor, *(abs(f) for m, f in moving if m == stride)])
+                yield finer[-1], over(monomial, finer[-1]), lent
+        yield stride, over(monomial, stride), factor - lent
+
+
+def _middle(terms: dict[_Sided, int]) -> float:
+    """Of the range of their sum, as far as that is known."""
+    return sum(f * sum(index.bounds) / 2 for (_, index), f in terms.items() if index.bounds)
 
 
 def _by_magnitude(terms: dict[_Sided, int]) -> list[dict[_Sided, int]]:

@@ -31,6 +31,9 @@ def may_be_solvable(given: Iterable[Row]) -> bool:
             for key, factor in row.items():
                 if key != ():
                     signs.setdefault(key, [0, 0])[factor < 0] += 1
+        if unbounded := {key for key, counts in signs.items() if 0 in counts}:
+            rows = [row for row in rows if unbounded.isdisjoint(row)]
+            continue
         chosen = min(signs, key=lambda key: signs[key][0] * signs[key][1])
         below = [row for row in rows if row.get(chosen, 0) > 0]
         above = [row for row in rows if row.get(chosen, 0) < 0]

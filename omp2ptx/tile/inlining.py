@@ -26,9 +26,10 @@ from omp2ptx.frontend.traversal import (
 from omp2ptx.offload import items
 from omp2ptx.offload.context import store
 from omp2ptx.offload.device_code import DeviceCode
-from omp2ptx.tile.rewriting import copied, substituted
+from omp2ptx.tile.rewriting import copied, statements_of, substituted
 
 _MAX_NODES = 2000  # of one function
+_MAX_COPIES = 4  # of what follows a statement that may return
 _ARITHMETIC = tree.Constant | tree.Convert | tree.Unary | tree.Binary
 
 
@@ -97,7 +98,7 @@ def _expansion(
             copy = operators.temporary(statements, parameter.name, argument, parameter.type)
             values[parameter] = operators.lvalue(copy)
     result = None if call.type == types.VOID else tree.Variable(function.name, call.type)
-    body = _without_returns([substituted(definition.body, values)], result)
+    body = _Returns(result).removed([substituted(definition.body, values)])
     if body is None:
         return None
     statements += [tree.Declare(result), *body] if result else body
@@ -105,30 +106,55 @@ def _expansion(
     return tree.Sequence(call.type, statements, value, printer.spell(call), at=call.at)
 
 
-def _without_returns(
-    statements: list[tree.Stmt], result: tree.Variable | None
-) -> list[tree.Stmt] | None:
-    """`if (c) return x; rest` becomes `if (c) result = x; else rest`. None if a loop returns."""
-    for position, statement in enumerate(statements):
-        if not any(isinstance(node, tree.Return) for node in walk(statement)):
-            continue
-        rest, tail = statements[position + 1 :], None
-        match statement:
-            case tree.Return(value=value):
-                tail = [store(result, value)] if result and value else []
-            case tree.Block():
-                tail = _without_returns(statement.items + rest, result)
-            case tree.If() if not any(
-                isinstance(n, tree.Return) for n in walk(statement.condition)
-            ):
-                then, otherwise = (
-                    _without_returns([branch or tree.Block([]), *rest], result)
-                    for branch in (statement.then, statement.otherwise)
-                )
-                if then is not None and otherwise is not None:
-                    tail = [tree.If(statement.condition, tree.Block(then), tree.Block(otherwise))]
-        return None if tail is None else statements[:position] + tail
-    return statements
+class _Returns:
+    """`if (c) return x; rest` becomes `if (c) result = x; else rest`.
+
+    Where both branches may go on, each gets a copy of the rest, which keeps its guards exact. Once
+    the copies are many, a flag says whether the rest is to run.
+    """
+
+    def __init__(self, result: tree.Variable | None) -> None:
+        self._result, self._copies = result, 0
+
+    def removed(self, statements: list[tree.Stmt]) -> list[tree.Stmt] | None:
+        """None if a loop returns."""
+        for position, statement in enumerate(statements):
+            if not _returns(statement):
+                continue
+            rest, tail = statements[position + 1 :], None
+            match statement:
+                case tree.Return(value=value):
+                    tail = [store(self._result, value)] if self._result and value else []
+                case tree.Block():
+                    tail = self.removed(statement.items + rest)
+                case tree.If() if not _returns(statement.condition):
+                    tail = self._branches(statement, rest)
+            return None if tail is None else statements[:position] + tail
+        return statements
+
+    def _branches(self, choice: tree.If, rest: list[tree.Stmt]) -> list[tree.Stmt] | None:
+        branches = [choice.then, choice.otherwise or tree.Block([])]
+        if any(map(_returns, rest)) and not any(map(_ends_by_returning, branches)):
+            self._copies += 1
+            if self._copies > _MAX_COPIES:
+                goes_on = tree.Variable("goes_on", types.INT)
+                first, later = self.removed([choice, store(goes_on, 1)]), self.removed(rest)
+                if first is None or later is None:
+                    return None
+                guarded = tree.If(operators.lvalue(goes_on), tree.Block(later))
+                return [operators.declare(goes_on, 0), *first, guarded]
+        then, otherwise = (self.removed([branch, *rest]) for branch in branches)
+        if then is None or otherwise is None:
+            return None
+        return [tree.If(choice.condition, tree.Block(then), tree.Block(otherwise))]
+
+
+def _returns(node: tree.Node) -> bool:
+    return any(isinstance(each, tree.Return) for each in walk(node))
+
+
+def _ends_by_returning(statement: tree.Stmt) -> bool:
+    return any(isinstance(each, tree.Return) for each in statements_of(statement))
 
 
 def hoist_members(

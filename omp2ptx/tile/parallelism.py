@@ -6,7 +6,7 @@ iteration of that index's loops. A split loop is shared out within a block, betw
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntFlag
 
 from omp2ptx.diagnostics import CompileError, Diagnostic, note
@@ -119,6 +119,9 @@ class _Analysis:
         for access in self.nest.effects:
             if access.position in loop.header:
                 return Obstacle(f"its header writes '{access.text}'", access.node.at)
+        header = free_variables(replace(loop.source, body=tree.Block([])))
+        for variable in (each for each in header if each in self.variables.reduced):
+            return Obstacle(f"its header reads '{variable.name}', which is reduced", at)
         if loop.parent and self.nest.has_gotos:
             return Obstacle("the nest has a 'goto'", at)
         if (

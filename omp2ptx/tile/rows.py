@@ -182,7 +182,9 @@ class _Builder:
         if self.shape.resident and loop.is_rectangular and loop.form.op in ("<", "<="):
             work = (*before, *self._one_tile(loop, accesses, changes), *after)
         else:
-            work = (*before, *self._tiles(loop, count, accesses, changes), *after)
+            # The lower bound may read an accumulator, which `before` resets.
+            start, tiles = self._tiles(loop, count, accesses, changes)
+            work = (start, *before, tiles, *after)
         return (counting, *((ir.When(binary(">", count, 0), work),) if changes else work))
 
     def _axes_inside(self, loop: Loop) -> list[tree.Stmt]:

@@ -259,7 +259,13 @@ class _Selector:
                 purpose = f"warps along '{across.name}', which share out the inner loops"
                 self._add_rows(purpose, [replace(costs.COLUMNS, across=across)], [*tall, wide])
         known, shortest = splits[0].count.constant, costs.SHORT_STEP
-        for size in costs.RESIDENT_ROWS if is_along_rows else ():
+        # Beside a loop at each point, reading a row again costs little, and unrolling it much.
+        is_light = not any(
+            loop.parent in splits and (loop.count.constant if loop.is_rectangular else None) is None
+            for loop in subject.nest.loops
+            if loop.index not in axes
+        )
+        for size in costs.RESIDENT_ROWS if is_along_rows and is_light else ():
             if known is None or shortest < known <= size:
                 purpose = f"for aligned rows of up to {size}, held in registers"
                 self._add_rows(purpose, self._shapes(size, True), [binary(">", longest, shortest)])

@@ -222,7 +222,7 @@ def _check_sections(nest: Nest, construct: tree.Construct) -> None:
         array = access.array
         if not array or array.home is not Home.DERIVED:
             continue
-        if not (access.is_derivable or array.is_declared):
+        if not (array.is_declared or access.is_derivable or _is_repeat(access, nest)):
             raise _underivable(access, array.name, nest.is_written(array), construct)
         if stray and access.reads and isinstance(access.node.type, types.Pointer):
             # The device would follow host addresses.
@@ -231,6 +231,17 @@ def _check_sections(nest: Nest, construct: tree.Construct) -> None:
     for array in sorted(nest.untracked, key=lambda array: array.name):
         if stray and array.home is Home.DERIVED:
             raise _underivable(stray, array.name, stray.writes or nest.is_written(array), construct)
+
+
+def _is_repeat(access: Access, nest: Nest) -> bool:
+    """Whether each iteration of its loop reaches the same element anyway, as a test may."""
+    return access.offset is not None and any(
+        (other.array, other.loop, other.size) == (access.array, access.loop, access.size)
+        and other.is_derivable
+        and not other.guarded
+        and {p.value for p in other.offsets or ()} == {p.value for p in access.offsets or ()}
+        for other in nest.accesses
+    )
 
 
 def _underivable(

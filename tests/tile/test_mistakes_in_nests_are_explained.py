@@ -30,6 +30,11 @@ LOOP = "for (i = 1; i < n; i++)"
         ("map(a[0:n])", f"{LOOP} a[index[i]] = 1;", ["'a[index[i]]'", "'collapse(n)'"]),
         ("", f"{LOOP} a[i] = elsewhere(i);", ["'elsewhere(i)'", "'collapse(n)'"]),
         ("", f"{LOOP} sum += a[i];", ["test.c:7:", "'sum' needs 'reduction' or 'private'"]),
+        (
+            "reduction(+: sum)",
+            "for (int j = sum; j < n; j++) sum += j;",
+            ["its header reads 'sum'"],
+        ),
         ("", f"{LOOP} a[i] = b[index[i]];", ["test.c:7:", "add 'map(to: b[0:length])'"]),
         ("", f"{LOOP} if (i < index[0]) a[i] = 0;", ["add 'map(tofrom: a[0:length])'"]),
         ("collapse(1)", f"{LOOP} rows[i][0] = 0;", ["map(tofrom: rows[0:rows][0:length])"]),

@@ -106,3 +106,37 @@ def test_a_product_has_one_barrier_in_each_step(reports):
     step = re.search(r"\n( +)repeat .*\n((?:\1 .*\n)+)", listing)[2]
     order = re.findall(r"^ *(load|barrier|map)\b", step, re.MULTILINE)
     assert order == ["load", "load", "map", "map", "map", "barrier", "map"]
+
+
+@pytest.mark.parametrize(
+    "other", ["i * n + n - 1", "(i + 1) * n - 1 - j", "i * 64 + 63", "i * 64 + 63 - j"]
+)
+def test_a_row_that_reads_its_own_end_stays_parallel(cc, other):
+    width = "64" if "64" in other else "n"
+    nest = (
+        f"for (int i = 0; i < 5; i++) {{ for (int j = 0; j < {width}; j++) b[i * {width} + j]++; "
+        f"for (int j = 0; j < {width}; j++) c[i * {width} + j] = b[{other}]; }}"
+    )
+    assert "warning" not in compared(cc, "", nest).stderr
+
+
+def test_a_test_and_its_branch_may_read_the_same_element(cc):
+    nest = """for (int i = 0; i < 5; i++) { float top = 0; for (int j = 0; j < n; j++)
+        if (a[i * n + j] * j > top) top = a[i * n + j] * j; c[i] = top; }"""
+    assert "warning" not in compared(cc, "", nest).stderr
+
+
+def test_a_function_with_many_early_returns_is_followed(cc):
+    tests = "".join(
+        f"if (x > {k / 4 - 4}) {{ if (y == {k % 9 - 4}) return {k}; }}" for k in range(24)
+    )
+    function = f"static int classify(float x, float y) {{ {tests} return -1; }}"
+    nest = "for (int i = 0; i < 300; i++) c[i] = classify(a[i], b[i]);"
+    assert "warning" not in compared(cc, function, nest).stderr
+
+
+def compared(cc, functions, nest):
+    """The run of a program that checks the nest against the host's."""
+    main = f"int main(int n, char **v) {{ n += 69; COMPARE(, {nest}); return finish(); }}"
+    helpers = Path(__file__).resolve().parents[1] / "programs" / "tile"
+    return cc.verify(cc.build(f'#include "compare.h"\n{functions}\n{main}', f"-I{helpers}"))

@@ -94,6 +94,53 @@ static void last_values(void)
     CHECK(p == &x[1][0] && out[0][0] == 5);
 }
 
+static void starts_that_change(int n, int reset)
+{
+    COMPARE(, for (int i = 0; i < 3; i++) {
+        int e = 2;
+        for (int j = e; j < n; j++)
+            e += j;
+        c[i] = e;
+    });
+    COMPARE(, for (int i = 0; i < 3; i++) {
+        int left = n;
+        for (int j = left - 1; j >= 0; j--)
+            left -= a[i * n + j] > 0;
+        c[i] = left;
+    });
+    COMPARE(sizes(16, 16, 8), for (int i = 0; i < 9; i++) for (int j = 0; j < 9; j++) {
+        int k = 0, sum = 0;
+        if (a[400 + i] > 0)
+            k = 7;
+        int bias = k;
+        for (k = 0; k < 16; k++)
+            sum += a[i * 16 + k] * b[k * 9 + j];
+        c[i * 9 + j] = sum + bias;
+    });
+
+    int j, k;
+#pragma tile
+    for (int i = 0; i < 3; i++) {
+        k = 1;
+        for (j = k; j < n; j++)
+            for (k = 0; k < 2 * n; k++)
+                c[i * n + j] += k;
+    }
+    CHECK(j == n && k == 2 * n);
+#pragma tile
+    for (int i = 0; i < 3; i++) {
+        int run = 0;
+        for (j = 0; j < n; j++) {
+            if (reset)
+                run = 0;
+            run++;
+        }
+        for (k = 0; k < run; k++)
+            c[i] += k;
+    }
+    CHECK(k == (reset ? 1 : n));
+}
+
 int main(void)
 {
     wrapping(5, 250, 4);
@@ -102,5 +149,7 @@ int main(void)
     unsigned_bounds(7, 2, 5, 2);
     bounds_in_memory();
     last_values();
+    starts_that_change(150, 0);
+    starts_that_change(41, 1);
     return finish();
 }
