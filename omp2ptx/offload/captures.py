@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from omp2ptx.diagnostics import CompileError
 from omp2ptx.frontend import operators, printer, tree, types
 from omp2ptx.frontend.operators import address_of, convert
 from omp2ptx.frontend.traversal import (
-    base_pointer,
     changed_variables,
     free_variables,
     root_variable,
     same_expression,
-    walk,
 )
 from omp2ptx.offload import items, mappings, members
 from omp2ptx.offload.context import bound
@@ -36,9 +32,9 @@ class DataPlan:
         self._refused: dict[tree.Variable, CompileError] = {}  # if they prove to be needed
         self._stored = possibly_stored_through(target.body)
         self._uses = members.MemberUses(code.analysis, target.body)
-        followed = _followed_pointers(target.body)
+        followed = members.followed_pointers(target.body)
         self._followed = set(map(root_variable, followed))
-        self._members = list(_with_holders(followed))
+        self._members = list(members.with_holders(followed))
         self.probes: dict[tree.Variable, tree.Declare] = {}  # for the host to run first
         self._check_clauses()
         self._add_implied_mappings()
@@ -133,7 +129,7 @@ class DataPlan:
         if mapping is None and isinstance(pointee.type, types.Record):
             # Only what its members point to is listed; the region reaches that through the struct.
             at, flags = own[0].item.at, self._flags_behind(variable)
-            for struct in _structs_behind(variable, own) or [pointee]:
+            for struct in members.structs_behind(variable, own) or [pointee]:
                 is_first = same_expression(struct, pointee)
                 text = f"{variable.name}[0:1]" if is_first else printer.spell(struct)
                 mapping = mappings.implicit(tree.Item(struct, [], text, at=at), flags, mapper=None)
@@ -228,63 +224,6 @@ class DataPlan:
             result = tree.Variable(f"__omp2ptx_readable_{pointer.name}", types.LONG)
             self.probes[pointer] = tree.Declare(result, entry)
         return operators.lvalue(self.probes[pointer].variable)
-
-
-def _structs_behind(pointer: tree.Variable, own: list[Mapping]) -> list[tree.Expr]:
-    """Such as `p[k]`, for the item `p[k].x[0:n]`."""
-    found: list[tree.Expr] = []
-    for mapping in (mapping for mapping in own if not mapping.iterators):
-        start = mappings.start_of(mapping)
-        while start.pointer and operators.is_lvalue(start.pointer):
-            if isinstance(start.pointer, tree.Name):
-                break
-            start = items.anchor_of(start.pointer)
-        struct, is_own = start.container, start.pointer and root_variable(start.pointer) is pointer
-        if struct and is_own and not any(same_expression(struct, each) for each in found):
-            found.append(struct)
-    return found
-
-
-def _with_holders(pointers: list[tree.Expr]) -> Iterator[tuple[tree.Member, tree.Variable]]:
-    """Each pointer such as `s.a.b` or `p->a.b`, with its `s` or `p`."""
-    for pointer in pointers:
-        if not (isinstance(pointer, tree.Member) and isinstance(pointer.type, types.Pointer)):
-            continue
-        holder = pointer.base
-        while isinstance(holder, tree.Member):
-            holder = holder.base
-        holder = holder.pointer if isinstance(holder, tree.Deref) else holder
-        if isinstance(holder, tree.Name) and types.is_complete(pointer.type.target):
-            yield pointer, holder.variable
-
-
-def _followed_pointers(body: tree.Stmt) -> list[tree.Expr]:
-    """What the code dereferences or hands on, as it is or by way of other variables, rather than
-    just compares."""
-    pointers: list[tree.Expr] = []
-    values: dict[tree.Variable | None, list[tree.Expr]] = {}
-    for node in walk(body):
-        if isinstance(node, tree.Deref):
-            pointers.append(node.pointer)
-        elif isinstance(node, tree.Call):
-            pointers += node.arguments
-        elif isinstance(node, tree.Assign):
-            values.setdefault(root_variable(node.target), []).append(node.value)
-        elif isinstance(node, tree.Declare) and node.initializer:
-            values.setdefault(node.variable, []).extend(e.value for e in node.initializer.entries)
-    followed: list[tree.Expr] = []
-    for pointer in pointers:  # which grows
-        match base := base_pointer(pointer):
-            case tree.Conditional():
-                pointers += [base.then, base.otherwise]
-            case tree.Update():
-                pointers.append(base.target)
-            case tree.AddressOf():  # an array, whose name is no pointer
-                pass
-            case _:
-                followed.append(base)
-                pointers += values.pop(holder, ()) if (holder := root_variable(base)) else ()
-    return followed
 
 
 def _copied(variable: tree.Variable) -> Capture:

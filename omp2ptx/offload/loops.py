@@ -128,6 +128,8 @@ def canonical(loop: tree.Loop) -> CanonicalLoop:
             tree.Evaluate(expression=tree.Assign(target=tree.Name(variable=variable), value=lower))
         ]:
             pass
+        case [*_, tree.Declare(variable=variable)] if types.bounds_of(variable.type):
+            raise refuse(f"'{variable.name}' points to rows of variable length; declare it earlier")
         case _:
             raise refuse("it must start by setting one variable, as in 'for (int i = 0; ...)'")
     if not isinstance(variable.type, types.Integer | types.Pointer):

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cached_property
 
-from omp2ptx.frontend import printer, tree, types
-from omp2ptx.frontend.traversal import base_pointer, children, same_expression, walk
+from omp2ptx.frontend import operators, printer, tree, types
+from omp2ptx.frontend.traversal import base_pointer, children, root_variable, same_expression, walk
 from omp2ptx.offload import items, mappings
 from omp2ptx.offload.effects import Analysis, Effect, possibly_stored_fields
 from omp2ptx.offload.model import MapFlag, Mapping
@@ -137,3 +137,60 @@ class _Struct:
                 yield ()
             else:
                 waiting += reversed(children(base))
+
+
+def structs_behind(pointer: tree.Variable, own: list[Mapping]) -> list[tree.Expr]:
+    """Such as `p[k]`, for the item `p[k].x[0:n]`."""
+    found: list[tree.Expr] = []
+    for mapping in (mapping for mapping in own if not mapping.iterators):
+        start = mappings.start_of(mapping)
+        while start.pointer and operators.is_lvalue(start.pointer):
+            if isinstance(start.pointer, tree.Name):
+                break
+            start = items.anchor_of(start.pointer)
+        struct, is_own = start.container, start.pointer and root_variable(start.pointer) is pointer
+        if struct and is_own and not any(same_expression(struct, each) for each in found):
+            found.append(struct)
+    return found
+
+
+def with_holders(pointers: list[tree.Expr]) -> Iterator[tuple[tree.Member, tree.Variable]]:
+    """Each pointer such as `s.a.b` or `p->a.b`, with its `s` or `p`."""
+    for pointer in pointers:
+        if not (isinstance(pointer, tree.Member) and isinstance(pointer.type, types.Pointer)):
+            continue
+        holder = pointer.base
+        while isinstance(holder, tree.Member):
+            holder = holder.base
+        holder = holder.pointer if isinstance(holder, tree.Deref) else holder
+        if isinstance(holder, tree.Name) and types.is_complete(pointer.type.target):
+            yield pointer, holder.variable
+
+
+def followed_pointers(body: tree.Stmt) -> list[tree.Expr]:
+    """What the code dereferences or hands on, as it is or by way of other variables, rather than
+    just compares."""
+    pointers: list[tree.Expr] = []
+    values: dict[tree.Variable | None, list[tree.Expr]] = {}
+    for node in walk(body):
+        if isinstance(node, tree.Deref):
+            pointers.append(node.pointer)
+        elif isinstance(node, tree.Call):
+            pointers += node.arguments
+        elif isinstance(node, tree.Assign):
+            values.setdefault(root_variable(node.target), []).append(node.value)
+        elif isinstance(node, tree.Declare) and node.initializer:
+            values.setdefault(node.variable, []).extend(e.value for e in node.initializer.entries)
+    followed: list[tree.Expr] = []
+    for pointer in pointers:  # which grows
+        match base := base_pointer(pointer):
+            case tree.Conditional():
+                pointers += [base.then, base.otherwise]
+            case tree.Update():
+                pointers.append(base.target)
+            case tree.AddressOf():  # an array, whose name is no pointer
+                pass
+            case _:
+                followed.append(base)
+                pointers += values.pop(holder, ()) if (holder := root_variable(base)) else ()
+    return followed

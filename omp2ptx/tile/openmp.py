@@ -40,7 +40,8 @@ def improve(
     try:
         if sizes and (target.clause("nowait") or target.clause("depend")):
             raise UnsuitedError(f"'{sizes[0].name}' is mapped, and may change before it runs")
-        if sum(isinstance(node, tree.Deref) for node in walk(nest.loop)) > _MOST_ACCESSES:
+        subscripts = (node for node in walk(nest.loop) if isinstance(node, tree.Deref))
+        if sum(not isinstance(node.type, types.Array) for node in subscripts) > _MOST_ACCESSES:
             raise UnsuitedError("it has so many accesses that one would take long to compile")
         subject = _analyzed(code, _as_tile_nest(target, nest, region), function)
         schedules = _schedules(subject, nest)

@@ -30,6 +30,7 @@ MISTAKES = [
     ("#pragma omp target map(p[0:d])\n;", "d]", "must be integers"),
     ("#pragma omp target map(n[0:2])\n;", "n[0", "no array or pointer"),
     ("#pragma omp target map(a[0:2:2])\n;", "a[0", "only 'target update'"),
+    (f"{FLAT}\nfor (int (*r)[n] = 0; r < 0; r++);", "for (int (", "declare it earlier"),
     ("#pragma omp target map(s.b)\n;", "s.b", "bit-field"),
     ("#pragma omp target map(delete: a)\n;", "map", "takes one of the types"),
     ("#pragma omp target map(mapper(m), to: s)\n;", "s)", "no mapper 'm'"),

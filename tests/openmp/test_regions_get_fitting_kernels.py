@@ -36,3 +36,13 @@ def test_functions_get_what_their_names_say(program, words, with_them, without):
     assert len(named) > 4
     for name, text in named.items():
         assert (words in text) == name.startswith(with_them), text
+
+
+def test_a_row_of_a_matrix_counts_as_no_access(tmp_path):
+    reads = " + ".join(f"a[i + {k // 9}][j + {k % 9}]" for k in range(81))
+    (source := tmp_path / "wide.c").write_text(
+        "void f(int n, float a[n][n], float b[n][n]) {\n"
+        "#pragma omp target teams loop collapse(2)\n"
+        f"for (int i = 0; i < n - 8; i++) for (int j = 0; j < n - 8; j++) b[i][j] = {reads}; }}"
+    )
+    assert "tiled map" in explanations(source)["f"]
