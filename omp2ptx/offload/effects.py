@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Flag, auto
 
@@ -106,15 +105,6 @@ class Analysis:
             total.effects |= Effect.SYNCHRONIZES
         return total
 
-    def with_callees(self, body: tree.Stmt) -> list[tree.Stmt]:
-        """It, and the bodies of the program's functions that it reaches."""
-        found = [body]
-        for callee in self.of(body).callees:
-            if callee.definition and callee.at and callee.at.source is self._unit.source:
-                with suppress(CompileError):  # reported when the function is translated
-                    found.append(callee.definition().body)
-        return found
-
     def has_met(self, name: str) -> bool:
         """Whether any code that was asked about calls that function."""
         return any(function.name == name for function in self._functions)
@@ -189,16 +179,7 @@ def _hides_pointer(node: tree.Expr) -> bool:
 
 def possibly_stored_through(root: tree.Node) -> set[tree.Variable]:
     """The variables whose storage, or for pointers whose target, the code may change."""
-    return {each for each in _possibly_stored(root) if isinstance(each, tree.Variable)}
-
-
-def possibly_stored_fields(root: tree.Node) -> set[types.Field]:
-    """Those that the code may change by name, in any struct."""
-    return {each.field for each in _possibly_stored(root) if isinstance(each, tree.Member)}
-
-
-def _possibly_stored(root: tree.Node) -> set[tree.Variable | tree.Member]:
-    found: set[tree.Variable | tree.Member] = set()
+    found = set()
 
     def visit(node: tree.Node, changed: bool) -> None:
         match node:
@@ -206,8 +187,6 @@ def _possibly_stored(root: tree.Node) -> set[tree.Variable | tree.Member]:
                 if changed or isinstance(node.type, types.Pointer):
                     found.add(node.variable)
             case tree.Member() | tree.Part():
-                if changed and isinstance(node, tree.Member):
-                    found.add(node)
                 visit(node.base, changed)
             case tree.Deref():
                 visit_pointer(node.pointer, changed)

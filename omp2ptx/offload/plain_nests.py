@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 from omp2ptx.frontend import tree
 from omp2ptx.frontend.traversal import (
+    children,
     constructs_in,
     free_variables,
     map_children,
@@ -19,7 +20,6 @@ from omp2ptx.frontend.traversal import (
     walk,
 )
 from omp2ptx.offload import flat, leaves, worksharing
-from omp2ptx.offload.context import substituted
 from omp2ptx.offload.device_code import DeviceCode
 from omp2ptx.offload.effects import TELLING, Effect, scratch_variables
 from omp2ptx.offload.footprints import OUTSIDE, Footprints
@@ -114,9 +114,15 @@ def _is_idle(node: tree.Construct, whole: tree.Stmt) -> bool:
         elif not (clause.name in (*_IDLE, *_SCHEDULES, "private") or "implied" in clause.modifiers):
             return False
     # What it does to a private copy must not reach code that means the original.
-    rest = whole
-    for other in constructs_in(whole):
-        if set(node.variables("private")) <= set(other.variables("private")):
-            rest = substituted(rest, other, tree.Block([]))
-    named = {each.variable for each in walk(rest) if isinstance(each, tree.Name)}
-    return named.isdisjoint(node.variables("private"))
+    own = set(node.variables("private"))
+
+    def is_named(inner: tree.Node) -> bool:
+        if isinstance(inner, tree.Clause) and inner.name == "private":
+            return False
+        has_copies = isinstance(inner, tree.Construct) and own <= set(inner.variables("private"))
+        if has_copies and (inner is node or node not in walk(inner)):
+            return False
+        is_own = isinstance(inner, tree.Name) and inner.variable in own
+        return is_own or any(map(is_named, children(inner)))
+
+    return not (own and is_named(whole))

@@ -7,8 +7,9 @@ run in parallel: the launch checks the choice against the real arguments.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from omp2ptx.tile import inequalities
 from omp2ptx.tile.inequalities import Row
@@ -100,9 +101,19 @@ def _meeting(pair: tuple[Piece, Piece], first_size: int, second_size: int) -> It
             for stride, factor in offset.factor(index).terms:
                 dimensions.setdefault(stride, {})[side, index] = -factor if side else factor
     rests: dict[Monomial, Row] = {stride: {} for stride in dimensions}
-    for side, offset in enumerate(offsets):
-        for stride, key, factor in _fixed_parts(offset, [*dimensions]):
-            rests[stride][key] = rests[stride].get(key, 0) + (-factor if side else factor)
+    apart = offsets[0].without(offsets[0].indices) - offsets[1].without(offsets[1].indices)
+    for monomial, factor in apart.terms:
+        *finer, stride = _divisors(monomial, dimensions)
+        ahead, behind = offsets if factor > 0 else offsets[::-1]
+        lent = 0
+        # `i*n + n - 1 - j` is `[i][n - 1 - j]`, as `[i + 1][-1 - j]` would lie before its row.
+        if finer and stride == monomial:
+            counts_back = partial(_is_negative_in, finer[-1], dimensions)
+            if counts_back(ahead) and not counts_back(behind):
+                unit = min(abs(factor), *map(abs, dimensions[stride].values()))
+                lent = unit if factor > 0 else -unit
+                rests[finer[-1]][_over(monomial, finer[-1])] = lent
+        rests[stride][_over(monomial, stride)] = factor - lent
 
     for stride, terms in dimensions.items():
         rest = rests[stride]
@@ -120,30 +131,23 @@ def _meeting(pair: tuple[Piece, Piece], first_size: int, second_size: int) -> It
             yield row | {(): row.get((), 0) + (0 if stride else size - 1)}
 
 
-def _fixed_parts(
-    offset: Polynomial, strides: list[Monomial]
-) -> Iterator[tuple[Monomial, Monomial, int]]:
-    """The terms without an index, each as a stride, a multiplier and a number.
+def _over(monomial: Monomial, stride: Monomial) -> Monomial:
+    return tuple((Counter(monomial) - Counter(stride)).elements())
 
-    `i*n + n - 1 - j` is `[i][n - 1 - j]`, since `[i + 1][-1 - j]` would lie before its row.
-    """
 
-    def over(monomial: Monomial, stride: Monomial) -> Monomial:
-        return tuple((Counter(monomial) - Counter(stride)).elements())
+def _divisors(monomial: Monomial, strides: Iterable[Monomial]) -> list[Monomial]:
+    """The largest comes last; of equals, the first of the strides."""
+    return sorted((each for each in strides if not _over(each, monomial)), key=len, reverse=True)[
+        ::-1
+    ]
 
-    def divisors(monomial: Monomial) -> list[Monomial]:
-        return sorted((stride for stride in strides if not over(stride, monomial)), key=len)
 
-    fixed = offset.without(offset.indices).terms
-    moving = [term for index in offset.indices for term in offset.factor(index).terms]
-    for monomial, factor in fixed:
-        (*finer, stride), lent = divisors(monomial), 0
-        if finer and stride == monomial and factor > 0:
-            below = [f for m, f in (*fixed, *moving) if divisors(m)[-1] == finer[-1]]
-            if below and max(below) < 0:
-                lent = min([factor, *(abs(f) for m, f in moving if m == stride)])
-                yield finer[-1], over(monomial, finer[-1]), lent
-        yield stride, over(monomial, stride), factor - lent
+def _is_negative_in(stride: Monomial, strides: Collection[Monomial], offset: Polynomial) -> bool:
+    """Whether the offset has terms in that dimension, and all of them are negative."""
+    terms = [*offset.without(offset.indices).terms]
+    terms += [term for index in offset.indices for term in offset.factor(index).terms]
+    factors = [factor for monomial, factor in terms if _divisors(monomial, strides)[-1] == stride]
+    return bool(factors) and max(factors) < 0
 
 
 def _middle(terms: dict[_Sided, int]) -> float:

@@ -83,7 +83,8 @@ class _Analysis:
         for counter in variables.counters:
             if counter in self.liveness.on_entry and not nest.has_gotos:
                 message = f"the counter '{counter.name}' is read where no loop has set it"
-                raise CompileError(message, free_variables(nest.body)[counter].at)
+                hint = note(f"if a loop in a 'switch' sets it, add 'private({counter.name})'")
+                raise CompileError(message, free_variables(nest.body)[counter].at, [hint])
 
         for trusting in (False, True):
             for index in nest.indices:

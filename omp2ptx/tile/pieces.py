@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from itertools import islice
 
 from omp2ptx.frontend import operators, printer, tree, types
 from omp2ptx.frontend.traversal import same_expression
@@ -77,14 +76,9 @@ def _says_nothing(row: Polynomial) -> bool:
 
 
 def both(first: Cases, second: Cases) -> Cases:
-    """Where that makes too many cases, the second counts as decided by data."""
-    most = max(MAX_PIECES, len(first))
-    if len(first) * len(second) <= 10 * most:
-        cases = (case for a in first for b in second if (case := joined(a, b)) is not None)
-        if len(found := tuple(islice(cases, most + 1))) <= most:
-            return found
-    (unknown,) = decided_by_data(loops_in(second))
-    return tuple((*case, *unknown) for case in first)
+    if len(first) * len(second) > 10 * MAX_PIECES:
+        return both(first, decided_by_data(loops_in(second)))
+    return tuple(case for a in first for b in second if (case := joined(a, b)) is not None)
 
 
 def loops_in(cases: Cases) -> set[Index]:

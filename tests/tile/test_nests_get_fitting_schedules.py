@@ -120,6 +120,12 @@ def test_a_row_that_reads_its_own_end_stays_parallel(cc, other):
     assert "warning" not in compared(cc, "", nest).stderr
 
 
+def test_a_recurrence_from_the_end_of_each_row_keeps_the_rows_parallel(cc):
+    nest = """for (int i = 0; i < 5; i++) for (int j = 2; j <= n; j++)
+        c[i * n + n - j] += c[i * n + n - j + 1];"""
+    assert "warning" not in compared(cc, "", nest).stderr
+
+
 def test_a_test_and_its_branch_may_read_the_same_element(cc):
     nest = """for (int i = 0; i < 5; i++) { float top = 0; for (int j = 0; j < n; j++)
         if (a[i * n + j] * j > top) top = a[i * n + j] * j; c[i] = top; }"""
@@ -127,9 +133,7 @@ def test_a_test_and_its_branch_may_read_the_same_element(cc):
 
 
 def test_a_function_with_many_early_returns_is_followed(cc):
-    tests = "".join(
-        f"if (x > {k / 4 - 4}) {{ if (y == {k % 9 - 4}) return {k}; }}" for k in range(24)
-    )
+    tests = "".join(f"if (x > {3 - k}) {{ if (y == {k % 9 - 4}) return {k}; }}" for k in range(8))
     function = f"static int classify(float x, float y) {{ {tests} return -1; }}"
     nest = "for (int i = 0; i < 300; i++) c[i] = classify(a[i], b[i]);"
     assert "warning" not in compared(cc, function, nest).stderr

@@ -90,6 +90,21 @@ static void own_shared_private(int n, const float *from, float *to)
     }
 }
 
+static void own_nested_private(int n, const float *from, float *to)
+{
+    float kept;
+#pragma omp target teams distribute
+    for (int i = 0; i < n; i++)
+#pragma omp parallel for private(kept)
+        for (int j = 0; j < n; j++) {
+            kept = from[j * n + i];
+#pragma omp simd private(kept)
+            for (int k = 0; k < 4; k++)
+                kept = k;
+            to[i * n + j] = kept;
+        }
+}
+
 /* With no `parallel`, one thread runs the loop in order. */
 static void own_orphan(int n, float *to)
 {
@@ -183,6 +198,8 @@ int main(void)
     COMPARE();
     own_observer(20, a, got);
     transpose(20, 20);
+    COMPARE();
+    own_nested_private(20, a, got);
     COMPARE();
     own_shared_private(20, a, got);
     for (int i = 0; i < 20; i++)
