@@ -91,7 +91,7 @@ def _plan_target(code: DeviceCode, node: HostDirective, result: Translation) -> 
     whole = regions.expanded(code, node.construct)
     parts = [plan(part) for part in sequences.split(code, whole)]
     region = sequences.join(code, whole, parts) if parts else plan(whole)
-    result.warnings += advice.for_region(code.unit, node, region)
+    result.warnings += advice.for_region(code.unit, code.analysis, node, region)
     return region
 
 

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import re
+from itertools import accumulate
 
 from omp2ptx.frontend import tree, types
+from omp2ptx.frontend.lexer import NESTING
 from omp2ptx.frontend.unit import Unit
 
 _STEPS = ("++", "--")
 _CHANGES = re.compile(r"\+\+|--|([-+*/%&|^]|<<|>>)?=")
+_ENDS_VALUE = re.compile(r"(?!(return|else|do|__extension__)$)\w+|\]")
 
 
 def never_changes(unit: Unit, variable: tree.Variable) -> bool:
@@ -46,10 +49,29 @@ def _is_read(words: list[str], index: int, type_: types.Type) -> bool:
     leading = [word for word in words[max(0, index - 3) : index] if word not in ("(", "*")]
     if leading[-1:] == ["sizeof"]:
         return True
-    while words[before] == "(" and words[after] == ")":
-        before, after = before - 1, after + 1
+    while True:
+        if words[before] == "(" and words[after] == ")":
+            before, after = before - 1, after + 1
+        elif words[after] in (",", ")") and (choice := _choice_around(words, before, after)):
+            before, after = choice
+        else:
+            break
     if isinstance(type_, types.Array) or words[after] in (".", "["):
         return False
     is_asm_operand = words[before].endswith('"')
-    is_operand = words[before] in ("&", "__real__", "__imag__", *_STEPS)
+    follows_value = _ENDS_VALUE.fullmatch(words[before - 1])
+    is_operand = words[before] in ("__real__", "__imag__", *_STEPS, *([] if follows_value else "&"))
     return not (is_asm_operand or is_operand or _CHANGES.fullmatch(words[after]))
+
+
+def _choice_around(words: list[str], before: int, after: int) -> tuple[int, int] | None:
+    """What stands before and after the `_Generic`, or the like, of which that is an operand."""
+
+    def unmatched(places: range, sign: int) -> int:
+        depths = accumulate(sign * NESTING.get(words[place], 0) for place in places)
+        return next((place for place, depth in zip(places, depths, strict=True) if depth < 0), 0)
+
+    opening = unmatched(range(before, 0, -1), -1)
+    if not opening or words[opening - 1] not in ("_Generic", "__builtin_choose_expr"):
+        return None
+    return opening - 2, unmatched(range(after, len(words)), 1) + 1

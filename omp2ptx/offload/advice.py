@@ -9,7 +9,8 @@ from omp2ptx.frontend import printer, tree, types
 from omp2ptx.frontend.host import HostDirective
 from omp2ptx.frontend.traversal import base_pointer, children, root_variable, walk
 from omp2ptx.frontend.unit import Unit
-from omp2ptx.offload import items
+from omp2ptx.offload import items, members
+from omp2ptx.offload.effects import Analysis
 from omp2ptx.offload.model import MapFlag, Passing, Region
 
 ERROR_REACHED = "an 'error' directive was reached"
@@ -17,11 +18,17 @@ ERROR_REACHED = "an 'error' directive was reached"
 _DEVICE_POINTERS = re.compile(
     r"[=)]\s*omp_(target_alloc|get_mapped_ptr)\s*\(|\buse_device_(ptr|addr)\b|unified_shared_memory"
 )
+_DATA_DIRECTIVES = re.compile(r"#\s*pragma\s+omp\s+target\s+(enter\s+)?data\b")
 
 
-def for_region(unit: Unit, host: HostDirective, region: Region) -> list[Diagnostic]:
+def for_region(
+    unit: Unit, analysis: Analysis, host: HostDirective, region: Region
+) -> list[Diagnostic]:
     idle = [warning("offload-serial", region.idleness, host.at)] if region.idleness else []
-    return idle + _lost_writes(unit, host, region) + _unmapped_members(unit, host, region)
+    unmapped = _unmapped_members(unit, host, region) + _left_to_callees(
+        unit, analysis, host, region
+    )
+    return idle + _lost_writes(unit, host, region) + unmapped
 
 
 def for_error(construct: tree.Construct) -> list[Diagnostic]:
@@ -158,3 +165,22 @@ def _unmapped_members(unit: Unit, host: HostDirective, region: Region) -> list[D
             message = f"nothing maps what '{text}' points to; add 'map({text}[0:length])'"
             found[pointer.field] = warning("offload-unmapped-member", message, pointer.at)
     return list(found.values())
+
+
+def _left_to_callees(
+    unit: Unit, analysis: Analysis, host: HostDirective, region: Region
+) -> list[Diagnostic]:
+    """Not if the file has data directives, which may have mapped the whole struct."""
+    assert host.construct
+    assert host.construct.body
+    missing = [*members.left_to_callees(region.mappings, host.construct.body, analysis)]
+    if not missing or _DATA_DIRECTIVES.search(unit.source.text):
+        return []
+    return [
+        warning(
+            "offload-unmapped-member",
+            f"the region on line {host.at.line} maps only other members; add 'map({text})' there",
+            use.at or host.at,
+        )
+        for text, use in missing
+    ]

@@ -31,7 +31,6 @@ class DataPlan:
         self.private: list[tree.Variable] = []  # by `defaultmap(private)`
         self._refused: dict[tree.Variable, CompileError] = {}  # if they prove to be needed
         self._stored = possibly_stored_through(target.body)
-        self._uses = members.MemberUses(code.analysis, target.body)
         followed = members.followed_pointers(target.body)
         self._followed = set(map(root_variable, followed))
         self._members = list(members.with_holders(followed))
@@ -48,7 +47,7 @@ class DataPlan:
         listed = [m for m in self.mappings if MapFlag.IMPLICIT not in m.flags]
         whole = {m.item.variable for m in self.mappings if m.item.variable and not m.item.sections}
         self.mappings += mappings.pointer_storage(listed, whole)
-        self.mappings += members.unlisted(self.mappings, self._uses)
+        self.mappings += members.unlisted(self.mappings, target.body)
         self._attach_members()
 
     def keep_only(self, used: set[tree.Variable]) -> None:
@@ -128,20 +127,20 @@ class DataPlan:
         mapping, pointee = next(direct, None), operators.deref(variable)
         if mapping is None and isinstance(pointee.type, types.Record):
             # Only what its members point to is listed; the region reaches that through the struct.
-            at, flags = own[0].item.at, self._flags_behind(variable)
-            for struct in members.structs_behind(variable, own) or [pointee]:
-                is_first = same_expression(struct, pointee)
-                text = f"{variable.name}[0:1]" if is_first else printer.spell(struct)
-                mapping = mappings.implicit(tree.Item(struct, [], text, at=at), flags, mapper=None)
-                self.mappings.append(mapping)
+            # That comes back only if it must, since the host may be changing its other members.
+            assert self.target.body
+            listed = mappings.explicit(self.target)
+            stays = members.stores_only_where_listed(listed, self.target.body, self.code.analysis)
+            at, flags = own[0].item.at, MapFlag.TO if stays else BOTH_WAYS
+            others = members.structs_behind(variable, own)
+            parts = [tree.Item(pointee, [], f"{variable.name}[0:1]", at=at)] + [
+                tree.Item(struct, [], printer.spell(struct), at=at)
+                for struct in others
+                if not same_expression(struct, pointee)
+            ]
+            mapping, *more = (mappings.implicit(part, flags, mapper=None) for part in parts)
+            self.mappings += [mapping, *more]
         return Capture(variable, Passing.MAPPED if mapping else Passing.POINTER, False, mapping)
-
-    def _flags_behind(self, pointer: tree.Variable) -> MapFlag:
-        """A struct that no clause lists comes back only if it must, since the host may be changing
-        its other members meanwhile."""
-        struct = operators.deref(pointer).type
-        may_change = not isinstance(struct, types.Record) or self._uses.may_change(struct)
-        return BOTH_WAYS if may_change and pointer in self._stored else MapFlag.TO
 
     def _behaviour(self, variable: tree.Variable) -> str:
         """What `defaultmap` says of a variable."""
@@ -205,7 +204,7 @@ class DataPlan:
         """An unlisted pointer to a struct, whose own pointers the region follows. Data directives
         often list only what those point to."""
         assert self.target.body
-        flags = self._flags_behind(pointer)
+        flags = BOTH_WAYS if pointer in self._stored else MapFlag.TO
         if pointer in changed_variables(self.target.body):  # it may start outside its array
             flags |= MapFlag.LAST_RESORT
         section = tree.Section(pointer.type, convert(0, types.LONG), self._readable(pointer))

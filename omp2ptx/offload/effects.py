@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Flag, auto
 
@@ -104,6 +105,13 @@ class Analysis:
         if Effect.ATOMIC in total.effects and default_order in _ORDERING:
             total.effects |= Effect.SYNCHRONIZES
         return total
+
+    def definition(self, function: tree.Function) -> tree.Definition | None:
+        """Of one of this unit's own functions."""
+        if function.definition and function.at and function.at.source is self._unit.source:
+            with suppress(CompileError):  # reported when the function is translated
+                return function.definition()
+        return None
 
     def has_met(self, name: str) -> bool:
         """Whether any code that was asked about calls that function."""

@@ -3,66 +3,46 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import reduce
 
 from omp2ptx.frontend import operators, printer, tree, types
-from omp2ptx.frontend.traversal import base_pointer, children, root_variable, same_expression, walk
+from omp2ptx.frontend.traversal import (
+    base_pointer,
+    changed_variables,
+    children,
+    root_variable,
+    same_expression,
+    walk,
+    without_conversions,
+)
 from omp2ptx.offload import items, mappings
-from omp2ptx.offload.effects import Analysis, Effect, possibly_stored_fields
+from omp2ptx.offload.effects import Analysis, Effect
 from omp2ptx.offload.model import MapFlag, Mapping
 
 _Path = tuple[types.Field, ...]
 
 
-class MemberUses:
-    """The fields that a region and its callees name, in whichever struct of their type."""
-
-    def __init__(self, analysis: Analysis, body: tree.Stmt) -> None:
-        self._analysis, self.body = analysis, body
-
-    @cached_property
-    def _code(self) -> tree.Block:
-        return tree.Block(self._analysis.with_callees(self.body))
-
-    @cached_property
-    def named(self) -> set[types.Field]:
-        return {node.field for node in walk(self._code) if isinstance(node, tree.Member)}
-
-    @cached_property
-    def stored(self) -> set[types.Field]:
-        return possibly_stored_fields(self._code)
-
-    def may_change(self, record: types.Record) -> bool:
-        if Effect.UNKNOWN in self._analysis.of(self.body).effects:
-            return True
-        is_stored_whole = any(_changes_whole(node, record) for node in walk(self._code))
-        return is_stored_whole or not self.stored.isdisjoint(record.fields)
-
-
-def _changes_whole(node: tree.Node, record: types.Record) -> bool:
-    """Whether it assigns such a struct, or gives its address another type."""
-
-    def is_pointer(type_: types.Type) -> bool:
-        return isinstance(type_, types.Pointer) and is_record(type_.target)
-
-    def is_record(type_: types.Type) -> bool:
-        return isinstance(type_, types.Record) and type_.definition is record.definition
-
-    if isinstance(node, tree.Convert) and not isinstance(node.operand, tree.Constant):
-        return is_pointer(node.operand.type) and not is_pointer(node.type)
-    return isinstance(node, tree.Assign) and is_record(node.target.type)
-
-
-def unlisted(listed: list[Mapping], uses: MemberUses) -> list[Mapping]:
+def unlisted(listed: list[Mapping], body: tree.Stmt) -> list[Mapping]:
     """Maps for the members that a region uses of a struct of which only others are listed."""
-    added: list[Mapping] = []
+    return [mapping for struct in _partial(listed) for mapping in struct.mappings(body)]
+
+
+def left_to_callees(
+    mapped: list[Mapping], body: tree.Stmt, analysis: Analysis
+) -> Iterator[tuple[str, tree.Node]]:
+    """The members of such structs that only a callee names, each with its use there. They are not
+    mapped: the callee may serve other callers, and the host may be using them."""
+    for struct in _partial(mapped):
+        yield from struct.left_to_callees(body, analysis)
+
+
+def _partial(listed: list[Mapping]) -> list[_Struct]:
     containers: list[tree.Expr] = []
     for container in mappings.containers_of(listed):
         is_seen = any(same_expression(container, other) for other in containers)
         if not is_seen and not any(_holds(mapping, container) for mapping in listed):
             containers.append(container)
-            added += _Struct(container, listed, uses).mappings()
-    return added
+    return [_Struct(container, listed) for container in containers]
 
 
 def _holds(mapping: Mapping, container: tree.Expr) -> bool:
@@ -74,69 +54,123 @@ def _holds(mapping: Mapping, container: tree.Expr) -> bool:
 
 
 class _Struct:
-    def __init__(self, whole: tree.Expr, listed: list[Mapping], uses: MemberUses) -> None:
-        self._whole, self._uses = whole, uses
-        paths = (path for mapping in listed for path in self._mentions(mapping.item))
-        self._covered = {path for path in paths if path}
+    def __init__(self, whole: tree.Expr, listed: list[Mapping]) -> None:
+        self._whole = whole
+        self._covered = {path for each in listed for path, _ in _selections(each.item, whole)}
         self._parents = {path[:end] for path in self._covered for end in range(len(path))}
 
-    def mappings(self) -> Iterator[Mapping]:
-        mentions = list(self._mentions(self._uses.body))
-        for path in mentions:
-            ends = range(1, len(path) + 1)
-            part = next((path[:n] for n in ends if self._is_part(path[:n])), None)
-            if part and part not in self._covered:
-                yield self._mapping(part, mappings.BOTH_WAYS)
-        # Callees, and copies of its address, may reach any member of what is used as a whole.
-        for parent in dict.fromkeys(path for path in mentions if path in self._parents):
-            for part in self._named_below(parent):
-                is_stored = part[-1] in self._uses.stored
-                flags = mappings.BOTH_WAYS if is_stored else MapFlag.TO
-                yield self._mapping(part, flags | MapFlag.OPTIONAL)
+    def mappings(self, body: tree.Stmt) -> Iterator[Mapping]:
+        for path, _ in _selections(body, self._whole):
+            if part := self._missing(path):
+                self._covered.add(part)
+                yield self._mapping(part)
 
-    def _is_part(self, path: _Path) -> bool:
-        """Whether it is mapped as one piece, if at all."""
-        field = path[-1]
-        is_open = path in self._parents or not field.name
-        return path in self._covered or (not is_open and types.is_complete(field.type))
+    def left_to_callees(
+        self, body: tree.Stmt, analysis: Analysis
+    ) -> Iterator[tuple[str, tree.Node]]:
+        waiting: list[tuple[tree.Stmt, tree.Expr, _Path]] = [(body, self._whole, ())]
+        seen: set[tuple[tree.Variable, _Path]] = set()
+        while waiting:
+            code, struct, start = waiting.pop()
+            for path, use in _selections(code, struct) if code is not body else ():
+                if (part := self._missing((*start, *path))) and not path[-1].bits:
+                    self._covered.add(part)
+                    yield printer.spell(self._member(part)), use
+            for callee, parameter, path in _handed_on(code, struct, analysis):
+                if (inner := (*start, *path)) in self._parents and (parameter, inner) not in seen:
+                    seen.add((parameter, inner))
+                    waiting.append((callee, operators.deref(parameter), inner))
 
-    def _named_below(self, parent: _Path) -> Iterator[_Path]:
-        record = parent[-1].type if parent else self._whole.type
-        for field in record.fields if isinstance(record, types.Record) else ():
-            if not self._is_part(path := (*parent, field)):
-                yield from self._named_below(path)
-            elif field in self._uses.named and path not in self._covered:
-                yield path
+    def _missing(self, path: _Path) -> _Path | None:
+        """The outermost member on that path of which nothing is mapped."""
+        for part in (path[:end] for end in range(1, len(path) + 1)):
+            if part in self._covered:
+                return None
+            if part not in self._parents and part[-1].name and types.is_complete(part[-1].type):
+                return part
+        return None
 
-    def _mapping(self, path: _Path, flags: MapFlag) -> Mapping:
-        self._covered.add(path)
-        part = self._whole
-        for field in path:
-            part = tree.Member(field.type, part, field)
-        text, last = printer.spell(part), path[-1]
+    def _member(self, path: _Path) -> tree.Expr:
+        return reduce(lambda base, field: tree.Member(field.type, base, field), path, self._whole)
+
+    def _mapping(self, path: _Path) -> Mapping:
+        """The use may lie in a branch not taken. So where the struct is present in part, only a
+        plain member's absence is an error."""
+        part, last = self._member(path), path[-1]
+        text, flags = printer.spell(part), mappings.BOTH_WAYS
         if last.bits is not None:  # it has no address, but its bytes do
             type_ = types.Array(types.SIGNED_CHAR, (last.shift + last.bits + 7) // 8)
             offset = sum(field.offset for field in path)
             part = tree.Member(type_, self._whole, types.Field(None, type_, offset))
+        if last.bits is not None or len(path) > 1:
+            flags |= MapFlag.OPTIONAL
         return mappings.implicit(tree.Item(part, [], text, at=self._whole.at), flags)
 
-    def _mentions(self, node: tree.Node) -> Iterator[_Path]:
-        """The members that each use of the struct selects. A use of the pointer or the array
-        through which it is reached selects none."""
-        route, waiting = items.anchor_of(self._whole), [node]
-        origin = route.pointer or route.address()
-        origin = origin.operand if isinstance(origin, tree.AddressOf) else base_pointer(origin)
-        while waiting:
-            base = waiting.pop()
-            path: _Path = ()
-            while isinstance(base, tree.Member) and not same_expression(base, origin):
-                path, base = (base.field, *path), base.base
-            if same_expression(base, self._whole):
-                yield path
-            elif same_expression(base, origin):
-                yield ()
-            else:
-                waiting += reversed(children(base))
+
+def _selected(node: tree.Node, struct: tree.Expr) -> _Path | None:
+    """The members by which it is a part of the struct, if it is."""
+    path: _Path = ()
+    while isinstance(node, tree.Member):
+        path, node = (node.field, *path), node.base
+    return path if same_expression(node, struct) else None
+
+
+def _selections(root: tree.Node, struct: tree.Expr) -> Iterator[tuple[_Path, tree.Node]]:
+    """Each use of a member of the struct."""
+    waiting = [root]
+    while waiting:
+        if path := _selected(node := waiting.pop(), struct):
+            yield path, node
+        else:
+            waiting += reversed(children(node))
+
+
+def _handed_on(
+    code: tree.Stmt, struct: tree.Expr, analysis: Analysis
+) -> Iterator[tuple[tree.Stmt, tree.Variable, _Path]]:
+    """The callees' bodies and parameters that get the address of the struct, or of a part."""
+    for call in walk(code):
+        if not (isinstance(call, tree.Call) and isinstance(call.callee, tree.FunctionName)):
+            continue
+        if not (callee := analysis.definition(call.callee.function)):
+            continue
+        for parameter, argument in zip(callee.parameters, call.arguments, strict=False):
+            address = without_conversions(argument)
+            if not (
+                isinstance(address.type, types.Pointer)
+                and isinstance(parameter.type, types.Pointer)
+            ):
+                continue
+            is_taken = isinstance(address, tree.AddressOf)
+            target = children(address)[0] if is_taken else tree.Deref(address.type.target, address)
+            path = _selected(target, struct)
+            if path is not None and parameter not in changed_variables(callee.body):
+                yield callee.body, parameter, path
+
+
+def stores_only_where_listed(listed: list[Mapping], body: tree.Stmt, analysis: Analysis) -> bool:
+    """Whether the region and its callees store only to variables by name, and through the pointers
+    of which sections are listed."""
+    bases = [mapping.item.base for mapping in listed if mapping.item.sections]
+    fields = {base.field for base in bases if isinstance(base, tree.Member)}
+    variables = {base.variable for base in bases if isinstance(base, tree.Name)}
+    variables -= changed_variables(body)
+
+    def is_known(node: tree.Node) -> bool:
+        if isinstance(node, tree.Call):
+            callee = node.callee.function if isinstance(node.callee, tree.FunctionName) else None
+            has_pointers = any(types.holds_pointer(argument.type) for argument in node.arguments)
+            return bool(callee and analysis.definition(callee)) or not has_pointers
+        if isinstance(node, tree.Assign | tree.Update):
+            pointer = items.anchor_of(node.target).pointer
+            is_listed = isinstance(pointer, tree.Member) and pointer.field in fields
+            return not pointer or is_listed or root_variable(pointer) in variables
+        return not isinstance(node, tree.Atomic)
+
+    summary = analysis.of(body)
+    callees = filter(None, map(analysis.definition, summary.callees))
+    nodes = (node for code in (body, *(each.body for each in callees)) for node in walk(code))
+    return Effect.UNKNOWN not in summary.effects and all(map(is_known, nodes))
 
 
 def structs_behind(pointer: tree.Variable, own: list[Mapping]) -> list[tree.Expr]:

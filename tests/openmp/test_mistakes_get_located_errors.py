@@ -122,7 +122,16 @@ def test_at_file_scope(tmp_path, text, line, message):
 
 
 @pytest.mark.parametrize(
-    "change", ["w[1] = 2", "(w[0])++", "--w[w[0]]", "w[0] <<= 1", "int *p = w", "int *p = &(w[1])"]
+    "change",
+    [
+        "w[1] = 2",
+        "(w[0])++",
+        "--w[w[0]]",
+        "w[0] <<= 1",
+        "_Generic(0, int: w[1], default: 0) = 2",
+        "int *p = w",
+        "int *p = &(w[1])",
+    ],
 )
 def test_a_table_that_may_change_needs_declare_target(tmp_path, change):
     text = "static int w[] = {0, 1};\nint h(void) { return w[1]; }\n"
@@ -210,3 +219,24 @@ def test_warnings_for_the_classic_traps(tmp_path, body, expected):
 def test_explain_names_the_kernel(tmp_path, body, kernel):
     (explanation,) = translate(tmp_path, f"{HEAD}{body}\n}}").explanations
     assert f"\n  a {kernel} kernel" in explanation
+
+
+@pytest.mark.parametrize(
+    ("maps", "call", "missing"),
+    [
+        ("s.n", "outer(&s)", ["s.in"]),
+        ("s.in.a", "outer(&s)", ["s.n", "s.in.b"]),
+        ("p->n, p->in.a", "outer(p)", ["p->in.b"]),
+        ("s.n, s.in", "outer(&s)", []),
+        ("s.n", "outer(p)", []),
+    ],
+)
+def test_a_member_that_only_a_callee_names_is_pointed_out(tmp_path, maps, call, missing):
+    text = f"""struct in {{ int a, b; }}; struct s {{ int n, other; struct in in; }};
+int inner(const struct in *in) {{ return in->a + in->b; }}
+int outer(struct s *s) {{ struct s own = {{0}}; return s->n + own.other + inner(&s->in); }}
+void f(struct s s, struct s *p) {{
+#pragma omp target map({maps})
+{call}; }}"""
+    messages = [warning.message for warning in translate(tmp_path, text).warnings]
+    assert [message.split("'")[1] for message in messages] == [f"map({each})" for each in missing]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from omp2ptx.frontend import tree, types
-from omp2ptx.frontend.traversal import free_variables, walk
+from omp2ptx.frontend.traversal import constructs_in, free_variables, walk
 from omp2ptx.offload.model import Passing, Region
 
 
@@ -24,7 +24,7 @@ def plan(target: tree.Construct, region: Region, text: str) -> Detour:
     pointers, declarations = {}, ""
     for variable in free_variables(target.body):
         is_atomic = "_Atomic" in types.element_of(variable.type).qualifiers
-        if is_atomic and variable not in target.variables("private"):
+        if is_atomic and not _has_clauses(target, variable, variable in copied):
             own = name = variable.name
             if variable in copied:
                 own = f"__omp2ptx_copy_{name}"
@@ -39,3 +39,15 @@ def plan(target: tree.Construct, region: Region, text: str) -> Detour:
         if use.variable in pointers and use.at and text.startswith(use.variable.name, use.at.offset)
     }
     return Detour(declarations, [*pointers], sorted(edits))
+
+
+def _has_clauses(target: tree.Construct, variable: tree.Variable, is_copied: bool) -> bool:
+    """Whether some directive names it, or may make copies of it, which a pointer would miss."""
+    if is_copied and any({"task", "taskloop"} & {*each.leaves} for each in constructs_in(target)):
+        return True
+    return any(
+        variable in free_variables(clause) or clause.keyword in ("private", "firstprivate")
+        for each in constructs_in(target)
+        for clause in each.clauses
+        if clause.name != "map"
+    )

@@ -131,7 +131,8 @@ def _region(out: splice.Splicer, node: HostDirective, directive: Directive) -> s
     sharing = nests.plan(out.code.unit, node.construct, node.construct, statement.end)
     detour = atomic_variables.plan(node.construct, region, out.code.unit.source.text)
     replaced = {*out.names, *detour.variables}
-    pragmas = fallback.region_pragmas(directive, node.construct, region, replaced, sharing)
+    body = out.code.unit.source.text[statement.body_start : statement.end]
+    pragmas = fallback.region_pragmas(directive, node.construct, region, replaced, sharing, body)
     calls = fallback.hidden_calls(out.code.unit, statement.body_start, statement.end)
     edits = [splice.Edit(*each) for each in (*calls, *sharing.edits, *detour.edits)]
     inside = replace(out.editing(edits), region=node.construct)

@@ -29,6 +29,7 @@ def region_pragmas(
     region: Region,
     replaced: Collection[tree.Variable],
     sharing: Sharing,
+    body: str,
 ) -> list[str]:
     """The region stays a `target` construct that never offloads, which gives it an initial thread
     of its own, and lets `teams` stand inside whatever the host is running."""
@@ -43,9 +44,11 @@ def region_pragmas(
             lists["map(alloc: "].append(f"{name}[0:0]")
         elif not capture.by_address or capture.passing is Passing.COPY:
             lists["firstprivate("].append(name)
-        elif isinstance(variable.type, types.Pointer):
+        elif isinstance(variable.type, types.Pointer) or types.is_variable_length(variable.type):
             lists["map(tofrom: "].append(name)
-    lists["map(tofrom: "] += _global_pointers(construct, region)
+    declared = " ".join(re.findall(r"\bextern\b[^;]*", body))  # out of scope at the directive
+    pointers = _global_pointers(construct, region)
+    lists["map(tofrom: "] += [name for name in pointers if name not in re.findall(r"\w+", declared)]
     lists["private("] = [] if inner else [v.name for v in construct.variables("private")]
     target = ["target if(0) defaultmap(tofrom: scalar)"]
     target += [f"{head}{', '.join(names)})" for head, names in lists.items() if names]

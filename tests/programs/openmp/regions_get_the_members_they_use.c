@@ -19,13 +19,6 @@ struct state {
     double *u;
 };
 
-static void advance(struct state *s, int i)
-{
-    s->u[i] += s->grid.step;
-    if (i == 0)
-        s->calls++;
-}
-
 static void nested_anonymous_and_narrow(void)
 {
     double u[4] = {0};
@@ -41,32 +34,24 @@ static void nested_anonymous_and_narrow(void)
     EXPECT(s.periodic, 1);
 }
 
-static void used_by_a_callee(void)
+static void present_in_part(int is_wanted)
 {
-    double u[4] = {0};
-    struct state s = {{4, 0.5}, .u = u}, *p = &s;
-#pragma omp target teams distribute parallel for map(to: s.grid.n) map(s.u[0:4])
-    for (int i = 0; i < s.grid.n; i++)
-        advance(&s, i);
-#pragma omp target map(to: p->grid.n) map(p->u[0:4])
-    advance(p, 0);
-    EXPECT(u[0], 1);
-    EXPECT(s.calls, 2);
-}
-
-static int total_calls(const struct state *s, const struct state *other)
-{
-    return s->grid.n + other->calls;
-}
-
-static void present_in_part(void)
-{
-    struct state s = {{4}}, other = {.calls = 3};
+    struct state s = {{4}};
     int total;
 #pragma omp target data map(to: s.grid.n)
-#pragma omp target map(to: s.grid.n, other) map(from: total)
-    total = total_calls(&s, &other);
-    EXPECT(total, 7);
+#pragma omp target map(to: s.grid.n) map(from: total)
+    total = is_wanted ? s.grid.step + s.order : s.grid.n;
+    EXPECT(total, 4);
+}
+
+static void changed_through_an_alias(void)
+{
+    double u[4] = {0};
+    struct state s = {.u = u}, *p = &s;
+    int *calls = &s.calls;
+#pragma omp target map(p->u[0:4])
+    p->u[0] = *calls = 3;
+    EXPECT(s.calls, 3);
 }
 
 static void reached_through_pointers(void)
@@ -76,7 +61,7 @@ static void reached_through_pointers(void)
     for (int k = 0; k < 2; k++) {
 #pragma omp target teams distribute parallel for map(p[k].u[0:4])
         for (int i = 0; i < p[k].grid.n; i++)
-            p[k].u[i] = p[k].grid.step;
+            p[k].u[i] = p[k].grid.step * p->grid.step;
     }
     EXPECT(u[0][3] + u[1][2] + u[1][3], 3);
     struct {
@@ -162,8 +147,8 @@ int main(void)
 {
     double u[4] = {0};
     nested_anonymous_and_narrow();
-    used_by_a_callee();
-    present_in_part();
+    present_in_part(0);
+    changed_through_an_alias();
     reached_through_pointers();
     followed_by_way_of_others(&(struct state){.u = u}, u);
     pointers_that_move();

@@ -44,14 +44,47 @@ static void atomic_variables(void)
     EXPECT(count, 1000);
     EXPECT(bins[3], 500);
     EXPECT(found, 1006);
+#pragma omp target map(start)
+    {
+#pragma omp parallel for private(start)
+        for (int i = 0; i < 8; i++)
+            start = i;
+    }
     EXPECT(start, 5);
+}
+
+static void declared_inside(void)
+{
+    int is_null = 0;
+#pragma omp target map(is_null)
+    {
+        extern int *late;
+        is_null = !late;
+    }
+    EXPECT(is_null, 1);
+}
+
+int *late;
+#pragma omp declare target(late)
+
+static void last_of_variable_length(int n)
+{
+    int v[n];
+#pragma omp target map(from: v)
+    {
+#pragma omp for lastprivate(v)
+        for (int i = 0; i < 8; i++)
+            for (int k = 0; k < n; k++)
+                v[k] = i;
+    }
+    EXPECT(v[3], 7);
 }
 
 static double weighted(void)
 {
     double sum = 0;
     for (unsigned k = 0; k < sizeof weights / sizeof(*weights); k++)
-        sum += weights[k] * stencils[1].offsets[k % stencils[1].count];
+        sum += weights[k] * stencils[1].offsets[(k & 3 & stencils[0].count) % stencils[1].count];
     return sum;
 }
 
@@ -60,6 +93,8 @@ int main(void)
     double sum;
     global_pointers();
     atomic_variables();
+    declared_inside();
+    last_of_variable_length(4);
 #pragma omp target map(from: sum)
     sum = weighted();
     EXPECT(sum, 6 + 14 + 24);
