@@ -73,9 +73,9 @@ class _Struct:
         while waiting:
             code, struct, start = waiting.pop()
             for path, use in _selections(code, struct) if code is not body else ():
-                if (part := self._missing((*start, *path))) and not path[-1].bits:
+                if part := self._missing((*start, *path)):
                     self._covered.add(part)
-                    yield printer.spell(self._member(part)), use
+                    yield printer.spell(self._whole if part[-1].bits else self._member(part)), use
             for callee, parameter, path in _handed_on(code, struct, analysis):
                 if (inner := (*start, *path)) in self._parents and (parameter, inner) not in seen:
                     seen.add((parameter, inner))
