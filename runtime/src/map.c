@@ -131,6 +131,7 @@ static void leave_out_needless_items(struct stream *stream)
         if (has(item, OMP2PTX_MAP_OPTIONAL | OMP2PTX_MAP_LAST_RESORT) &&
             (table_overlapping(table_of(stream), item->group_begin, item->group_end) ||
              (has(item, OMP2PTX_MAP_LAST_RESORT) && is_translated_anyway(stream, item)))) {
+            ((struct omp2ptx_map *)item->map)->size = 0; /* a data construct's end measures anew */
             item->end = item->begin;
             item->finished = left_any = true;
         }

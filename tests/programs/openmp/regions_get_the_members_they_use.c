@@ -108,6 +108,32 @@ static void pointers_that_move(void)
     EXPECT(sum, 9);
 }
 
+static void pointers_that_move_in_two_loops(void)
+{
+    double u[2] = {0};
+    struct state all[2], *first = all, *p = all;
+#pragma omp target data map(u) map(alloc: all)
+    {
+#pragma omp target
+        all[0].u = u, all[1].u = u + 1;
+#pragma omp target
+        {
+#pragma omp parallel for
+            for (int k = 0; k < 2; k++) {
+                p = first + 1;
+                p->u[-k] += 1;
+            }
+#pragma omp parallel for
+            for (int k = 0; k < 2; k++) {
+                p = first;
+                p->u[k] *= 3;
+            }
+        }
+        EXPECT(omp_target_is_present(all, omp_get_default_device()), 1);
+    }
+    EXPECT(u[0] + u[1], 6);
+}
+
 static void set_on_the_device(void)
 {
     double a[1] = {0}, b[1] = {0};
@@ -152,6 +178,7 @@ int main(void)
     reached_through_pointers();
     followed_by_way_of_others(&(struct state){.u = u}, u);
     pointers_that_move();
+    pointers_that_move_in_two_loops();
     set_on_the_device();
     changed_by_the_host_meanwhile();
     return finish();
