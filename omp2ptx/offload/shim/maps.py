@@ -147,7 +147,7 @@ class MapWriter:
     def _with_mappers(self, item: tree.Item, flags: MapFlag, mapper: Mapper | None) -> str:
         """The item's own storage in one entry, then what mappers add for each element."""
         loops, element = self._elements(_down_to_elements(item))
-        own, each, outer = flags, "", flags & ~MapFlag.IMPLICIT
+        own, each, outer = flags, "", flags & ~(MapFlag.IMPLICIT | MapFlag.OPTIONAL)
         members = self._members_with_mappers(element.type)
         if mapper:
             listed = mappings.explicit(tree.Construct(("declare mapper",), mapper.clauses, None))

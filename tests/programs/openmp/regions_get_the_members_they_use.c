@@ -44,6 +44,30 @@ static void present_in_part(int is_wanted)
     EXPECT(total, 4);
 }
 
+struct vector {
+    int n;
+    double *x;
+};
+#pragma omp declare mapper(struct vector v) map(v, v.x[0:v.n])
+
+static void nested_with_a_mapper(void)
+{
+    double x[2] = {0};
+    struct {
+        struct {
+            int k;
+            struct vector v;
+        } inner;
+    } s = {{1, {2, x}}};
+#pragma omp target data map(x)
+#pragma omp target map(to: s.inner.k)
+    {
+        struct vector *v = &s.inner.v;
+        v->x[s.inner.k] = 5;
+    }
+    EXPECT(x[1], 5);
+}
+
 static void changed_through_an_alias(void)
 {
     double u[4] = {0};
@@ -174,6 +198,7 @@ int main(void)
     double u[4] = {0};
     nested_anonymous_and_narrow();
     present_in_part(0);
+    nested_with_a_mapper();
     changed_through_an_alias();
     reached_through_pointers();
     followed_by_way_of_others(&(struct state){.u = u}, u);
