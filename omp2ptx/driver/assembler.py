@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import os
-import signal
 import subprocess
 from functools import partial
 from pathlib import Path
 
 from omp2ptx.diagnostics import Diagnostic
 from omp2ptx.driver.errors import report
-from omp2ptx.driver.isolation import die_with
+from omp2ptx.driver.isolation import die_with, ending
 
 _LONG_PTX = 100_000  # bytes, from which it pays to assemble on several threads
 _THREADS = "split-compile"
@@ -47,10 +46,8 @@ class Assembler:
                 printed = run.communicate()[0].decode(errors="replace").strip()
             if run.returncode == 0 and (cubin := self._scratch / f"{name}.cubin").exists():
                 cubins[name] = cubin.read_bytes()
-            elif run.returncode < 0:
-                self._warn(name, printed or signal.strsignal(-run.returncode))
             else:
-                self._warn(name, printed or f"exit status {run.returncode}")
+                self._warn(name, printed or ending(run.returncode))
         return cubins
 
     def _warn(self, name: str, reason: str | None) -> None:

@@ -59,6 +59,11 @@ def as_they_end(doing: str, steps: Sequence[Callable[[], Result]]) -> Generator[
             yield cast(Result, _result(doing, children[awaited]))
 
 
+def ending(status: int) -> str | None:
+    """How a process ended, in words."""
+    return signal.strsignal(-status) if status < 0 else f"exit status {status}"
+
+
 def die_with(parent: int) -> None:
     """A parent that is itself a step is killed outright, and cannot stop its own."""
     ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, ctypes.c_ulong(signal.SIGKILL))
@@ -97,8 +102,7 @@ def _result(doing: str, child: _Child) -> object:
     errors.seek(0)
     data, printed = answer.read(), errors.read().decode(errors="replace").strip()
     if status != 0 or not data:
-        ending = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-        reason = " ".join(printed.split())[:500] or ending
+        reason = " ".join(printed.split())[:500] or ending(status)
         raise VerbatimError(internal_error(f"failed while {doing}: {reason}"))
     report(printed)
     failure, result = pickle.loads(data)

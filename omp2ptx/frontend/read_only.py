@@ -36,10 +36,7 @@ def _is_read(words: list[str], index: int, type_: types.Type) -> bool:
     before, after = index - 1, index + 1
     while True:
         if words[after] == "[" and isinstance(type_, types.Array):
-            type_, depth, after = type_.element, 1, after + 1
-            while depth:
-                depth += (words[after] == "[") - (words[after] == "]")
-                after += 1
+            type_, after = type_.element, _unmatched(words, after + 1, 1) + 1
         elif words[after] == "." and isinstance(type_, types.Record):
             if not (path := type_.path_to(words[after + 1])):
                 return False
@@ -66,12 +63,14 @@ def _is_read(words: list[str], index: int, type_: types.Type) -> bool:
 
 def _choice_around(words: list[str], before: int, after: int) -> tuple[int, int] | None:
     """What stands before and after the `_Generic`, or the like, of which that is an operand."""
-
-    def unmatched(places: range, sign: int) -> int:
-        depths = accumulate(sign * NESTING.get(words[place], 0) for place in places)
-        return next((place for place, depth in zip(places, depths, strict=True) if depth < 0), 0)
-
-    opening = unmatched(range(before, 0, -1), -1)
+    opening = _unmatched(words, before, -1)
     if not opening or words[opening - 1] not in ("_Generic", "__builtin_choose_expr"):
         return None
-    return opening - 2, unmatched(range(after, len(words)), 1) + 1
+    return opening - 2, _unmatched(words, after, 1) + 1
+
+
+def _unmatched(words: list[str], start: int, direction: int) -> int:
+    """The bracket, in that direction, of the pair that `start` lies in; or else 0."""
+    places = range(start, len(words) if direction > 0 else 0, direction)
+    depths = accumulate(direction * NESTING.get(words[place], 0) for place in places)
+    return next((place for place, depth in zip(places, depths, strict=True) if depth < 0), 0)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Flag, auto
 
@@ -108,10 +107,8 @@ class Analysis:
 
     def definition(self, function: tree.Function) -> tree.Definition | None:
         """Of one of this unit's own functions."""
-        if function.definition and function.at and function.at.source is self._unit.source:
-            with suppress(CompileError):  # reported when the function is translated
-                return function.definition()
-        return None
+        is_own = function.at and function.at.source is self._unit.source
+        return definition_of(function) if is_own else None
 
     def has_met(self, name: str) -> bool:
         """Whether any code that was asked about calls that function."""
@@ -133,10 +130,15 @@ class Analysis:
                     Effect.SIZES_TEAM if name in _TEAM_SIZE else Effect(0)
                 )
             return Summary(effects)
-        try:
-            return _own(function.definition().body) if function.definition else Summary(_ANYTHING)
-        except CompileError:  # reported, with its call chain, when the function is translated
-            return Summary(_ANYTHING)
+        definition = definition_of(function)
+        return _own(definition.body) if definition else Summary(_ANYTHING)
+
+
+def definition_of(function: tree.Function) -> tree.Definition | None:
+    try:
+        return function.definition() if function.definition else None
+    except CompileError:  # reported, with its call chain, when the function is translated
+        return None
 
 
 def _own(root: tree.Node) -> Summary:

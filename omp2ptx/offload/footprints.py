@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from omp2ptx.diagnostics import CompileError
 from omp2ptx.frontend import tree, types
 from omp2ptx.frontend.traversal import (
     base_pointer,
@@ -15,6 +14,7 @@ from omp2ptx.frontend.traversal import (
     walk,
 )
 from omp2ptx.frontend.unit import Unit
+from omp2ptx.offload.effects import definition_of
 from omp2ptx.offload.loops import Nest
 
 _PURE_FILES = ("math.c", "complex.c", "ctype.c")  # of the device library
@@ -189,7 +189,7 @@ class Footprints:
             found.add(self._behind(call.arguments) | (set() if is_pure else {OUTSIDE}))
             return
         inner = self._callee(function)
-        definition = _definition(function)
+        definition = definition_of(function)
         passed = dict(
             zip(definition.parameters if definition else (), call.arguments, strict=False)
         )
@@ -203,18 +203,11 @@ class Footprints:
     def _callee(self, function: tree.Function) -> Footprint:
         if function not in self._callees:
             self._callees[function] = Footprint({ANYWHERE}, {ANYWHERE, OUTSIDE})  # if it recurses
-            if definition := _definition(function):
+            if definition := definition_of(function):
                 whole = Footprints(self._unit, definition.body, self._callees).of(definition.body)
                 own = [*definition.parameters, *declared_in(definition.body)]
                 self._callees[function] = whole.without(own)
         return self._callees[function]
-
-
-def _definition(function: tree.Function) -> tree.Definition | None:
-    try:
-        return function.definition() if function.definition else None
-    except CompileError:  # reported, with its call chain, when the function is translated
-        return None
 
 
 def unchanging(whole: Footprint, is_unaliased: bool) -> set[Place]:

@@ -135,15 +135,15 @@ def _handed_on(
         if not (callee := analysis.definition(call.callee.function)):
             continue
         for parameter, argument in zip(callee.parameters, call.arguments, strict=False):
-            address = without_conversions(argument)
-            if not (
-                isinstance(address.type, types.Pointer)
-                and isinstance(parameter.type, types.Pointer)
-            ):
+            match without_conversions(argument):
+                case tree.AddressOf(operand=target):
+                    path = _selected(target, struct)
+                case tree.Expr(type=types.Pointer(target=type_)) as address:
+                    path = _selected(tree.Deref(type_, address), struct)
+                case _:
+                    continue
+            if not isinstance(parameter.type, types.Pointer):
                 continue
-            is_taken = isinstance(address, tree.AddressOf)
-            target = children(address)[0] if is_taken else tree.Deref(address.type.target, address)
-            path = _selected(target, struct)
             if path is not None and parameter not in changed_variables(callee.body):
                 yield callee.body, parameter, path
 

@@ -103,16 +103,16 @@ def _meeting(pair: tuple[Piece, Piece], first_size: int, second_size: int) -> It
     rests: dict[Monomial, Row] = {stride: {} for stride in dimensions}
     apart = offsets[0].without(offsets[0].indices) - offsets[1].without(offsets[1].indices)
     for monomial, factor in apart.terms:
-        *finer, stride = _divisors(monomial, dimensions)
+        stride, *finer = _divisors(monomial, dimensions)
         ahead, behind = offsets if factor > 0 else offsets[::-1]
         lent = 0
         # `i*n + n - 1 - j` is `[i][n - 1 - j]`, as `[i + 1][-1 - j]` would lie before its row.
         if finer and stride == monomial:
-            counts_back = partial(_is_negative_in, finer[-1], dimensions)
+            counts_back = partial(_is_negative_in, finer[0], dimensions)
             if counts_back(ahead) and not counts_back(behind):
                 unit = min(abs(factor), *map(abs, dimensions[stride].values()))
                 lent = unit if factor > 0 else -unit
-                rests[finer[-1]][_over(monomial, finer[-1])] = lent
+                rests[finer[0]][_over(monomial, finer[0])] = lent
         rests[stride][_over(monomial, stride)] = factor - lent
 
     for stride, terms in dimensions.items():
@@ -136,17 +136,15 @@ def _over(monomial: Monomial, stride: Monomial) -> Monomial:
 
 
 def _divisors(monomial: Monomial, strides: Iterable[Monomial]) -> list[Monomial]:
-    """The largest comes last; of equals, the first of the strides."""
-    return sorted((each for each in strides if not _over(each, monomial)), key=len, reverse=True)[
-        ::-1
-    ]
+    """The largest comes first."""
+    return sorted((each for each in strides if not _over(each, monomial)), key=len, reverse=True)
 
 
 def _is_negative_in(stride: Monomial, strides: Collection[Monomial], offset: Polynomial) -> bool:
     """Whether the offset has terms in that dimension, and all of them are negative."""
     terms = [*offset.without(offset.indices).terms]
     terms += [term for index in offset.indices for term in offset.factor(index).terms]
-    factors = [factor for monomial, factor in terms if _divisors(monomial, strides)[-1] == stride]
+    factors = [factor for monomial, factor in terms if _divisors(monomial, strides)[0] == stride]
     return bool(factors) and max(factors) < 0
 
 

@@ -12,6 +12,7 @@ from omp2ptx.frontend import tree, types
 from omp2ptx.frontend.traversal import escaping_variables, only_statement, walk, written_variables
 from omp2ptx.offload import items, loops, structure
 from omp2ptx.offload.device_code import DeviceCode
+from omp2ptx.offload.effects import definition_of
 from omp2ptx.offload.model import Region
 from omp2ptx.offload.shim.constructs import ConstructWriter
 from omp2ptx.tile import (
@@ -109,11 +110,8 @@ class Subject:
     def _is_harmless_callee(self, function: tree.Function) -> bool:
         if self.code.in_library(function):
             return not any(word in function.name for word in _DRASTIC)
-        try:
-            body = function.definition().body if function.definition else None
-        except CompileError:  # reported, with its call chain, when the function is translated
-            return False
-        return body is not None and not any(isinstance(node, _RISKY) for node in walk(body))
+        found = definition_of(function)
+        return found is not None and not any(isinstance(node, _RISKY) for node in walk(found.body))
 
     @cached_property
     def own_variables(self) -> list[tree.Variable]:

@@ -1,5 +1,7 @@
 """Small programs that the tests of the command build in many ways."""
 
+import sys
+
 import pytest
 
 _SINGLE = r"""
@@ -64,3 +66,15 @@ def several(cc):
     """Writes main.c (no OpenMP), sum.c (a region), and scale.c (what that region uses)."""
     for name, text in _SEVERAL.items():
         cc.write(name, text)
+
+
+@pytest.fixture
+def with_ptxas():
+    """Gives the command, as it is on a machine with that ptxas, or with none."""
+
+    def command(path, setup=""):
+        found = repr(path and str(path))
+        script = f"import omp2ptx.resources as r; r.find_ptxas = lambda: {found}\n{setup}\n"
+        return sys.executable, "-c", f"{script}import omp2ptx.driver.main as m; m.main()"
+
+    return command

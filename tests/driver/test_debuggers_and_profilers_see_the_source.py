@@ -3,7 +3,6 @@
 import re
 import shutil
 import struct
-import sys
 
 import pytest
 
@@ -30,10 +29,6 @@ int main(int argc, char **argv)
     puts(total(4, values, (argc - 1) << 28) == 20 ? "ok" : "wrong");
 }
 """
-WITHOUT_PTXAS = (
-    "import omp2ptx.resources as r; r.find_ptxas = lambda: None\n"
-    "import omp2ptx.driver.main as m; m.main()"
-)
 
 
 def needs(program):
@@ -48,9 +43,9 @@ def debuggable(cc):
 
 
 @pytest.fixture(params=["cubin", "ptx"])
-def program(request, cc, debuggable):
+def program(request, cc, debuggable, with_ptxas):
     """With machine code from ptxas, or with PTX that the driver assembles."""
-    command = cc.command if request.param == "cubin" else (sys.executable, "-c", WITHOUT_PTXAS)
+    command = cc.command if request.param == "cubin" else with_ptxas(None)
     cc.execute(*command, "total.o").check()
     return cc.folder / "a.out"
 

@@ -2,7 +2,6 @@
 
 import os
 import struct
-import sys
 
 import pytest
 
@@ -48,12 +47,8 @@ def test_architectures_fixed_at_compile_time_get_cubins(cc, single):
     assert codes_in(cc.folder / "a.out") == [(PTX, 75, 0), (CUBIN, 80, 0), (CUBIN, 90, 1)]
 
 
-def test_without_ptxas_each_architecture_gets_ptx(cc, single):
-    script = (
-        "import omp2ptx.resources as r; r.find_ptxas = lambda: None\n"
-        "import omp2ptx.driver.main as m; m.main()"
-    )
-    cc.execute(sys.executable, "-c", script, "--offload-arch=sm_80", "single.c").check()
+def test_without_ptxas_each_architecture_gets_ptx(cc, single, with_ptxas):
+    cc.execute(*with_ptxas(None), "--offload-arch=sm_80", "single.c").check()
     assert codes_in(cc.folder / "a.out") == [(PTX, 75, 0), (PTX, 80, 0)]
 
 
@@ -162,19 +157,15 @@ def test_a_build_repeats_its_bytes(cc, single):
 
 
 @pytest.mark.skipif(not find_ptxas(), reason="ptxas is not installed")
-def test_a_ptxas_without_threads_still_makes_cubins(cc, single):
+def test_a_ptxas_without_threads_still_makes_cubins(cc, single, with_ptxas):
     old = cc.write(
         "old",
         '#!/bin/sh\ncase "$1" in --split*) echo "Unknown option \'${1#-}\'"; exit 1;; esac\n'
         f'exec {find_ptxas()} "$@"\n',
     )
     old.chmod(0o755)
-    script = (
-        f"import omp2ptx.resources as r; r.find_ptxas = lambda: {str(old)!r}\n"
-        "import omp2ptx.driver.assembler as a; a._LONG_PTX = 0\n"
-        "import omp2ptx.driver.main as m; m.main()"
-    )
-    built = cc.execute(sys.executable, "-c", script, "--offload-arch=sm_80", "single.c")
+    always_long = "import omp2ptx.driver.assembler as a; a._LONG_PTX = 0"
+    built = cc.execute(*with_ptxas(old, always_long), "--offload-arch=sm_80", "single.c")
     assert built.check().stderr == ""
     assert codes_in(cc.folder / "a.out") == [(PTX, 75, 0), (CUBIN, 80, 0)]
 
@@ -183,13 +174,9 @@ def test_a_ptxas_without_threads_still_makes_cubins(cc, single):
     ("text", "reason"),
     [("#!/bin/sh\nkill -9 $$", "Killed"), ("#!/bin/sh\n", "exit status 0"), ("", "Exec format")],
 )
-def test_a_broken_ptxas_is_a_warning_with_a_reason(cc, single, text, reason):
+def test_a_broken_ptxas_is_a_warning_with_a_reason(cc, single, with_ptxas, text, reason):
     (broken := cc.write("broken", text)).chmod(0o755)
-    script = (
-        f"import omp2ptx.resources as r; r.find_ptxas = lambda: {str(broken)!r}\n"
-        "import omp2ptx.driver.main as m; m.main()"
-    )
-    built = cc.execute(sys.executable, "-c", script, "--offload-arch=sm_80", "single.c")
+    built = cc.execute(*with_ptxas(broken), "--offload-arch=sm_80", "single.c")
     assert reason in built.check().stderr
     cc.verify("a.out")
 

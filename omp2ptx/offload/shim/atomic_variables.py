@@ -32,7 +32,7 @@ def plan(target: tree.Construct, region: Region, text: str) -> Detour:
                 declarations += f"__builtin_memcpy((void *)&{own}, (void *)&{name}, sizeof {own}); "
             pointers[variable] = f"__omp2ptx_atomic_{name}"
             declarations += f"__typeof__({name}) *{pointers[variable]} = &{own}; "
-    uses = (node for node in walk(target.body) if isinstance(node, tree.Name) and pointers)
+    uses = [node for node in walk(target.body) if isinstance(node, tree.Name)] if pointers else []
     edits = {
         (use.at.offset, use.at.offset + len(use.variable.name), f"(*{pointers[use.variable]})")
         for use in uses

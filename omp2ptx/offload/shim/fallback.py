@@ -46,9 +46,7 @@ def region_pragmas(
             lists["firstprivate("].append(name)
         elif isinstance(variable.type, types.Pointer) or types.is_variable_length(variable.type):
             lists["map(tofrom: "].append(name)
-    declared = " ".join(re.findall(r"\bextern\b[^;]*", body))  # out of scope at the directive
-    pointers = _global_pointers(construct, region)
-    lists["map(tofrom: "] += [name for name in pointers if name not in re.findall(r"\w+", declared)]
+    lists["map(tofrom: "] += _global_pointers(construct, region, body)
     lists["private("] = [] if inner else [v.name for v in construct.variables("private")]
     target = ["target if(0) defaultmap(tofrom: scalar)"]
     target += [f"{head}{', '.join(names)})" for head, names in lists.items() if names]
@@ -60,8 +58,10 @@ def region_pragmas(
     return [" ".join(target), " ".join(rest)] if inner else [" ".join(target)]
 
 
-def _global_pointers(construct: tree.Construct, region: Region) -> list[str]:
+def _global_pointers(construct: tree.Construct, region: Region, body: str) -> list[str]:
     """Those of `declare target`, which the host compiler would give the region a copy of."""
+    # What the body itself declares is out of scope at the directive.
+    declared = re.findall(r"\w+", " ".join(re.findall(r"\bextern\b[^;]*", body)))
     own = {capture.variable for capture in region.captures} | {*construct.variables("private")}
     return [
         variable.name
@@ -69,6 +69,7 @@ def _global_pointers(construct: tree.Construct, region: Region) -> list[str]:
         if isinstance(variable.type, types.Pointer)
         and variable.storage is tree.Storage.STATIC
         and variable not in own
+        and variable.name not in declared
     ]
 
 
