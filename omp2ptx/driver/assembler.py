@@ -7,12 +7,19 @@ import subprocess
 from functools import partial
 from pathlib import Path
 
+from omp2ptx.codegen import marks
 from omp2ptx.diagnostics import Diagnostic
+from omp2ptx.driver.architectures import capability
 from omp2ptx.driver.errors import report
 from omp2ptx.driver.isolation import die_with, ending
 
 _LONG_PTX = 100_000  # bytes, from which it pays to assemble on several threads
 _THREADS = "split-compile"
+
+
+def suited(ptx: bytes, architecture: str) -> bytes:
+    """With what the architecture can add to PTX that was written for an older one."""
+    return marks.enabled(ptx) if capability(architecture) >= marks.FIRST_CAPABILITY else ptx
 
 
 class Assembler:
@@ -29,7 +36,7 @@ class Assembler:
     def start(self, target: str, ptx: bytes) -> None:
         for name, source in self._sources.items():
             if source == target:
-                (self._scratch / f"{name}.ptx").write_bytes(ptx)
+                (self._scratch / f"{name}.ptx").write_bytes(suited(ptx, name))
                 try:
                     self._runs[name] = self._run(name, [f"--{_THREADS}=0"] * (len(ptx) > _LONG_PTX))
                 except OSError as error:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from omp2ptx.codegen import device_unit
 from omp2ptx.driver import architectures
-from omp2ptx.driver.assembler import Assembler
+from omp2ptx.driver.assembler import Assembler, suited
 from omp2ptx.driver.isolation import as_they_end, isolated
 from omp2ptx.driver.options import Options
 from omp2ptx.driver.outputs import encode
@@ -115,5 +115,5 @@ def _make_codes(
             flags |= _USES_HEAP * program.uses_heap | _USES_STACK * program.uses_stack
             texts[target] = encode(program.ptx)
             assembler.start(target, texts[target])
-    codes = [Code(PTX, target, texts[target]) for target in targets]
+    codes = [Code(PTX, target, suited(texts[target], target)) for target in targets]
     return codes + [Code(CUBIN, *each) for each in assembler.finish().items()], flags

@@ -2,6 +2,7 @@
 #include "primitives.h"
 
 #include "memory.c"
+#include "marks.c"
 #include "team.c"
 #include "rows.c"
 #include "worksharing.c"

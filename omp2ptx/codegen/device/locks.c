@@ -3,7 +3,10 @@
 INLINE int __omp2ptx_try_lock(unsigned *lock)
 {
     unsigned unlocked = 0;
-    return __atomic_compare_exchange_n(lock, &unlocked, 1, 0, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
+    if (!__atomic_compare_exchange_n(lock, &unlocked, 1, 0, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
+        return 0;
+    mark_lock();
+    return 1;
 }
 
 void __omp2ptx_lock(unsigned *lock)
@@ -14,7 +17,11 @@ void __omp2ptx_lock(unsigned *lock)
         __omp2ptx_sleep(pause);
 }
 
-void __omp2ptx_unlock(unsigned *lock) { __atomic_store_n(lock, 0, __ATOMIC_RELEASE); }
+void __omp2ptx_unlock(unsigned *lock)
+{
+    mark_lock();
+    __atomic_fetch_and(lock, 0, __ATOMIC_RELEASE);
+}
 
 unsigned __omp2ptx_address_locks[251];
 
@@ -41,8 +48,10 @@ int omp_test_nest_lock(struct nest_lock *lock)
 {
     unsigned me = __omp2ptx_block() * 1024 + __omp2ptx_thread() + 1, seen = 0;
     if (__atomic_compare_exchange_n(&lock->owner, &seen, me, 0, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED) ||
-        seen == me)
+        seen == me) {
+        mark_lock();
         return ++lock->depth;
+    }
     return 0;
 }
 
@@ -55,7 +64,7 @@ void omp_set_nest_lock(struct nest_lock *lock)
 void omp_unset_nest_lock(struct nest_lock *lock)
 {
     if (--lock->depth == 0)
-        __atomic_store_n(&lock->owner, 0, __ATOMIC_RELEASE);
+        __omp2ptx_unlock(&lock->owner);
 }
 
 void omp_init_nest_lock(struct nest_lock *lock) { lock->owner = lock->depth = 0; }

@@ -89,6 +89,7 @@ INLINE unsigned __omp2ptx_fork(__omp2ptx_body *body, void *captures, long thread
     __omp2ptx_work.body = body;
     __omp2ptx_work.captures = captures;
     __omp2ptx_work.is_running = 1;
+    __omp2ptx_open_marks(&__omp2ptx_marks, threads);
     unsigned context = __omp2ptx_work.context = team_context(__omp2ptx_context, threads);
     __omp2ptx_count_at_barrier(0);
     return context;
@@ -109,14 +110,15 @@ INLINE int __omp2ptx_has_work(void) { return omp_get_thread_num() < omp_get_num_
  * of the team's last warp to take part, and ptxas makes those wait for the others to return. */
 __attribute__((noinline)) static unsigned count_in_part_of_block(unsigned value, unsigned threads)
 {
-    unsigned round = __atomic_load_n(&__omp2ptx_meeting.round, __ATOMIC_RELAXED);
+    unsigned round = peek(&__omp2ptx_meeting.round);
     unsigned sum = __atomic_add_fetch(&__omp2ptx_meeting.arrived, value << 16 | 1, __ATOMIC_ACQ_REL);
     if ((sum & 0xffff) == threads) {
-        __atomic_store_n(&__omp2ptx_meeting.arrived, 0, __ATOMIC_RELAXED);
-        __atomic_store_n(&__omp2ptx_meeting.round, (sum & ~0xffff) | (round + 1) % 0x10000, __ATOMIC_RELEASE);
-        return sum >> 16;
+        __atomic_fetch_sub(&__omp2ptx_meeting.arrived, sum, __ATOMIC_RELAXED);
+        unsigned next = (sum & ~0xffff) | (round + 1) % 0x10000;
+        __atomic_fetch_xor(&__omp2ptx_meeting.round, round ^ next, __ATOMIC_RELEASE);
     }
-    while ((sum = __atomic_load_n(&__omp2ptx_meeting.round, __ATOMIC_RELAXED)) == round)
+    __omp2ptx_meet_at_mark(&__omp2ptx_marks);
+    while ((sum = peek(&__omp2ptx_meeting.round)) == round)
         __omp2ptx_sleep(20);
     __atomic_thread_fence(__ATOMIC_ACQUIRE);
     return sum >> 16;
@@ -136,9 +138,9 @@ static INLINE void await_rest_of_warp(void)
 {
     unsigned thread = __omp2ptx_thread(), threads = omp_get_num_threads();
     if (thread == 0)
-        __atomic_store_n(&__omp2ptx_work.is_running, 0, __ATOMIC_RELAXED);
+        __atomic_fetch_sub(&__omp2ptx_work.is_running, 1, __ATOMIC_RELAXED);
     if (thread >= threads && thread / WARP * WARP < threads)
-        while (__atomic_load_n(&__omp2ptx_work.is_running, __ATOMIC_RELAXED))
+        while (peek(&__omp2ptx_work.is_running))
             __omp2ptx_sleep(200);
 }
 
@@ -154,6 +156,8 @@ INLINE void __omp2ptx_join(void)
         await_rest_of_warp();
         __omp2ptx_count_at_barrier(0);
     }
+    if (__omp2ptx_thread() == 0)
+        __omp2ptx_close_marks(&__omp2ptx_marks);
 }
 
 INLINE void __omp2ptx_barrier(const char *file, unsigned line)
