@@ -1,20 +1,19 @@
-"""Contractions: each point of two axes folds a sequence of values, of which some are the same all
-along one axis and the rest all along the other. Those are staged in shared memory, and each thread
-keeps several points in registers. Each point's steps stay in source order, so the code that
-combines them can be anything.
+"""Builds a contraction's program. Its operands are staged in shared memory, and each thread keeps
+several points in registers. Each point takes its steps one by one, so the code that combines them
+can be anything.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from itertools import pairwise, permutations
 
 from omp2ptx.frontend import operators, tree, types
-from omp2ptx.frontend.operators import binary
-from omp2ptx.frontend.traversal import escaping_variables, free_variables, walk, written_variables
-from omp2ptx.tile import ir, layouts, pointwise, projection
+from omp2ptx.frontend.operators import Operand, binary
+from omp2ptx.frontend.traversal import free_variables, walk, written_variables
+from omp2ptx.tile import diagonals, ir, layouts, projection
+from omp2ptx.tile.folds import Contraction, Fold
 from omp2ptx.tile.ir import Element, Operation, Program
-from omp2ptx.tile.nest import Access, Loop
+from omp2ptx.tile.nest import Access
 from omp2ptx.tile.polynomials import Index
 from omp2ptx.tile.rewriting import replaced, statements_of, substituted, without_unused
 from omp2ptx.tile.subject import Subject
@@ -22,30 +21,12 @@ from omp2ptx.tile.tiling import (
     Registers,
     Tiling,
     UnsuitedError,
-    always_happens,
-    is_movable,
     needs_limits,
-    require_rectangular,
 )
 
-_LEAST_DEPTH = 8  # a loop known to be shorter is better unrolled
 _BAND = 8
 _SLICE_SLOTS = 16  # with more, ptxas may run short of registers, and then ignores their banks
 _LANES = 8  # a warp then reads 8 vectors of one operand and 4 of the other, each in one access
-
-
-@dataclass(frozen=True)
-class Contraction:
-    down: Index
-    across: Index
-    chain: list[Loop]  # the loops that fold, outermost first
-    operands: list[Access]
-    state_bytes: int  # that a point carries from step to step
-
-    @property
-    def depth(self) -> Index:
-        assert self.chain[-1].index
-        return self.chain[-1].index
 
 
 @dataclass(frozen=True)
@@ -61,83 +42,6 @@ class Shape:
     resident_blocks: int = 1
 
 
-def recognize(subject: Subject) -> Contraction:
-    require_rectangular(subject)
-    nest, axes = subject.nest, subject.parallelism.axes
-    chain = [loop for loop in nest.loops if loop.index not in axes]
-    if len(axes) < 2 or not chain or any(a not in b.ancestry for a, b in pairwise(chain)):
-        raise UnsuitedError("it is not two parallel loops and one nest of others")
-    for loop in chain:
-        if (
-            not (loop.is_rectangular and loop.form and loop.form.op in ("<", "<="))
-            or loop.guarded
-            or loop.left_early
-        ):
-            raise UnsuitedError(
-                f"'{loop.name}' does not always go up one by one over a fixed range"
-            )
-        if subject.parallelism.liveness.is_used_after(loop.source, loop.form.variable):
-            raise UnsuitedError(f"'{loop.name}' is used after its loop")
-    if (chain[-1].count.constant or _LEAST_DEPTH) < _LEAST_DEPTH:
-        raise UnsuitedError(f"the loop over '{chain[-1].name}' is too short")
-    _require_perfect(subject, chain)
-
-    folding = {loop.index for loop in chain}
-    inside = [access for access in nest.shared_accesses if chain[0] in access.loops]
-    for access in inside:
-        if not (is_movable(access) and always_happens(access)):
-            raise UnsuitedError(f"'{access.text}' is conditional, or not a plain array element")
-    operands = [access for access in inside if access.offset and folding & {*access.offset.indices}]
-    if written := next((access for access in operands if nest.is_written(access.array)), None):
-        raise UnsuitedError(f"the array of '{written.text}' is also written")
-    for across, down in permutations(reversed(pointwise.by_locality(subject)), 2):
-        uses = {
-            frozenset({down, across} & {*access.offset.indices})
-            for access in operands
-            if access.offset
-        }
-        if uses - {frozenset()} == {frozenset({down}), frozenset({across})}:
-            return Contraction(
-                down,
-                across,
-                chain,
-                operands,
-                _state_bytes(subject, chain[0], [a for a in inside if a not in operands]),
-            )
-    raise UnsuitedError("no two parallel loops each reuse what the other reads")
-
-
-def _state_bytes(subject: Subject, loop: Loop, held: list[Access]) -> int:
-    own = {node.variable for node in walk(loop.source) if isinstance(node, tree.Declare)}
-    counters = {each.form.variable for each in subject.nest.loops if each.form}
-    changed = written_variables(loop.source).keys() - own - counters
-    sizes = [v.type.size or 0 for v in changed if not subject.variables.is_in_memory(v)]
-    sizes += {access.array: access.size for access in held}.values()
-    return sum(max(4, size) for size in sizes)
-
-
-def _require_perfect(subject: Subject, chain: list[Loop]) -> None:
-    """All that stands between the loops gets repeated at every step. So that may only be
-    declarations, and nothing that they declare or read may change."""
-    nest = subject.nest
-    changing = {access.node for access in nest.accesses if nest.is_written(access.array)}
-    for loop, inner in pairwise(chain[-1].ancestry[len(chain[0].ancestry) - 1 :]):
-        body = statements_of(loop.source.body)
-        declarations = [each for each in body if isinstance(each, tree.Declare)]
-        nodes = [node for each in declarations for node in walk(each)]
-        used = {node.variable for node in nodes if isinstance(node, tree.Name | tree.Declare)}
-        if (
-            [each for each in body if each not in declarations] != [inner.source]
-            or not used.isdisjoint(written_variables(tree.Block(body)))
-            or not changing.isdisjoint(nodes)
-        ):
-            raise UnsuitedError(f"there are statements beside the loop in '{loop.name}'")
-    if escaping_variables(nest.body) & {
-        n.variable for n in walk(nest.body) if isinstance(n, tree.Declare)
-    }:
-        raise UnsuitedError("it takes the address of one of its variables")
-
-
 def build(subject: Subject, found: Contraction, shape: Shape, aligned: bool) -> Program:
     tiling, axes = Tiling(subject, aligned, whole_vectors=True), (found.down, found.across)
     tiling.cut_axes({found.down: shape.rows, found.across: shape.columns})
@@ -148,46 +52,35 @@ def build(subject: Subject, found: Contraction, shape: Shape, aligned: bool) -> 
     layout = layouts.blocked(dimensions, points, tuple(min(run, count) for count in points), _LANES)
     registers, left = hold_others(tiling, found, layout)
 
-    *outer, inner = found.chain
-    counters = [tree.Variable(f"{loop.name}_step", types.LONG) for loop in found.chain]
-    firsts = [loop.first.expression() for loop in found.chain if loop.first is not None]
-    for loop, counter, first in zip(outer, counters, firsts, strict=False):
-        assert loop.index
-        tiling.origins[loop.index] = binary("+", first, counter)
-    depth = tiling.cut(
-        inner, shape.depth, binary("+", firsts[-1], binary("*", counters[-1], shape.depth))
-    )
-    tiling.conditions.append(binary(">", inner.count.expression(), 0))
-    loads, elements = _operands(tiling, found)
-    body = projection.project(subject, subject.nest.body, tiling.values, found.chain[0])
-    before, step, after = _phases(
-        subject, tiling, layout, replaced(body, registers.elements | elements)
-    )
-    if not subject.is_harmless(step):
+    values = tiling.values
+    loops = [_FoldLoops(tiling, found, fold, shape.depth) for fold in found.folds]
+    marks = {each.fold.chain[0]: each.values for each in loops}
+    elements = {node: element for each in loops for node, element in each.elements.items()}
+    body = projection.project(subject, subject.nest.body, values, marks)
+    parts = _phases(subject, tiling, layout, replaced(body, registers.elements | elements))
+    if len(parts) != 2 * len(loops) + 1:
+        raise UnsuitedError("its inner loop is inside a call or a statement that may be skipped")
+    steps = parts[1::2]
+    if not all(map(subject.is_harmless, steps)):
         raise UnsuitedError("its inner loop is not safe to run past the edge of a tile")
 
-    folding: tuple[Operation, ...] = (
-        ir.Contract(layout, step, depth, inner.count.expression(), counters[-1], loads),
-    )
-    for loop, counter in reversed(list(zip(outer, counters, strict=False))):
-        folding = (
-            ir.Scalar(operators.declare(counter, 0)),
-            ir.Repeat(counter, loop.count.expression(), folding),
-        )
     limits = tuple(tiling.limits[axis] for axis in axes)
-    first_map, last_map = (
+    first_map, *later_maps = (
         ir.Map(
             layout,
             code,
             limits if needs_limits(subject, [a for a in left if _has(code, a)], axes, code) else (),
             mask=tiling.mask,
         )
-        for code in (before, after)
+        for code in parts[::2]
     )
-    early = {
-        node.buffer for code in (before, step) for node in walk(code) if isinstance(node, Element)
-    }
-    sums = _float_sums(step) if aligned and layout.slots > _SLICE_SLOTS else []
+    *folding, last_map = (
+        operation
+        for each, step, after in zip(loops, steps, later_maps, strict=True)
+        for operation in (*each.operations(layout, step), after)
+    )
+    early = {node.buffer for code in parts[:-1] for node in walk(code) if isinstance(node, Element)}
+    sums = _float_sums(tree.Block(steps)) if aligned and layout.slots > _SLICE_SLOTS else []
     first_loads = [load for load in registers.loads if load.buffer in early]
     ending: tuple[Operation, ...] = (
         *(load for load in registers.loads if load.buffer not in early),
@@ -241,7 +134,8 @@ def hold_others(
     registers = Registers(tiling, layout, (found.down, found.across))
     registers.hold(others)
     left = [access for access in others if access.node not in registers.elements]
-    if stray := next((access for access in left if found.chain[0] in access.loops), None):
+    folding = {fold.chain[0] for fold in found.folds}
+    if stray := next((access for access in left if folding & {*access.loops}), None):
         raise UnsuitedError(f"'{stray.text}' cannot be kept in a register")
     return registers, left
 
@@ -251,30 +145,62 @@ def _has(code: tree.Stmt, access: Access) -> bool:
     return any(getattr(node, "at", None) is access.node.at for node in walk(code))
 
 
-def _operands(
-    tiling: Tiling, found: Contraction
-) -> tuple[tuple[ir.Load, ...], dict[tree.Node, tree.Node]]:
-    """A buffer's rows run along its axis, so that a thread reads its points' values as vectors."""
-    loads: dict[object, ir.Load] = {}
-    elements: dict[tree.Node, tree.Node] = {}
-    for access in found.operands:
+class _FoldLoops:
+    """Cuts a fold's innermost loop into tiles, and loads its operands for each."""
+
+    def __init__(self, tiling: Tiling, found: Contraction, fold: Fold, size: int) -> None:
+        self.fold = fold
+        self.counters = [tree.Variable(f"{loop.name}_step", types.LONG) for loop in fold.chain]
+        inner = fold.chain[-1]
+        self.diagonal = diagonals.Diagonal(tiling, inner) if tiling.subject.steps else None
+        for loop, counter in zip(fold.chain, self.counters, strict=True):
+            assert loop.index
+            assert loop.first is not None
+            passed = binary("*", counter, size) if loop is inner else counter
+            tiling.origins[loop.index] = binary("+", loop.first.expression(), passed)
+            tiling.dimensions.pop(loop.index, None)  # of an earlier fold over the same range
+        assert inner.index
+        origin = tiling.origins[inner.index]
+        origin = binary("+", origin, self.diagonal.skipped) if self.diagonal else origin
+        self.depth = tiling.cut(inner, size, origin)
+        tiling.conditions.append(binary(">", inner.count.expression(), 0))
+        self.values: dict[Index, Operand] = tiling.values
+        self.loads: dict[Access, ir.Load] = {}
+        self.elements: dict[tree.Node, tree.Node] = {}
+        for access in fold.operands:
+            self._stage(tiling, access, (inner.index, found.down, found.across))
+
+    def _stage(self, tiling: Tiling, access: Access, axes: tuple[Index, Index, Index]) -> None:
+        """A buffer's rows run along its axis, so that a thread reads its points' values as
+        vectors."""
         offset, type_ = access.offset, access.node.type
         assert offset
         assert access.array
-        indices = [
-            found.depth,
-            *(axis for axis in (found.down, found.across) if axis in offset.indices),
-        ]
+        indices = [axes[0], *(axis for axis in axes[1:] if axis in offset.indices)]
         dimensions = tuple(tiling.dimensions[index] for index in indices)
-        if (key := (access.array, offset, type_)) not in loads:
+        key = (access.array, offset, type_)
+        same = next((a for a in self.loads if (a.array, a.offset, a.node.type) == key), access)
+        if same is access:
             window = tiling.window(access, offset, indices[::-1], ir.VECTOR_BYTES)
             window = tiling.repeating_edge(window)
             tiling.require_readable(access)
-            loads[key] = ir.Load(tiling.buffer(access.array.name, type_, dimensions), window)
-        buffer = loads[key].buffer
+            buffer = tiling.buffer(access.array.name, type_, dimensions)
+            self.loads[access] = ir.Load(buffer, window)
+        buffer = self.loads[same].buffer
         coordinates = [operators.lvalue(dimension.coordinate) for dimension in dimensions]
-        elements[access.node] = Element(buffer.type, buffer, coordinates, at=access.node.at)
-    return tuple(loads.values()), elements
+        self.elements[access.node] = Element(buffer.type, buffer, coordinates, at=access.node.at)
+
+    def operations(self, layout: ir.Layout, step: tree.Stmt) -> ir.Operations:
+        *outer, (inner, counter) = zip(self.fold.chain, self.counters, strict=True)
+        loads = tuple(self.loads.values())
+        whole = ir.Contract(layout, step, self.depth, inner.count.expression(), counter, loads)
+        folding = self.diagonal.parts(whole, self.loads) if self.diagonal else (whole,)
+        for loop, counter in reversed(outer):
+            folding = (
+                ir.Scalar(operators.declare(counter, 0)),
+                ir.Repeat(counter, loop.count.expression(), folding),
+            )
+        return folding
 
 
 def _read(statement: tree.Stmt) -> set[tree.Variable]:
@@ -287,21 +213,24 @@ def _read(statement: tree.Stmt) -> set[tree.Variable]:
 def _phases(
     subject: Subject, tiling: Tiling, layout: ir.Layout, body: tree.Stmt
 ) -> list[tree.Stmt]:
-    """A point's code before, in and after the folding loops. What it keeps from one to the next
-    goes in registers, but for what each can simply compute again."""
+    """A point's code before the first fold, in it, after it, in the next, and so on. What it keeps
+    from one to the next goes in registers, but for what each can simply compute again."""
     statements = statements_of(body)
     marks = [n for n, s in enumerate(statements) if isinstance(s, projection.Marked)]
-    if not marks:
-        raise UnsuitedError("its inner loop is inside a call or a statement that may be skipped")
-    mark = statements[marks[0]]
-    assert isinstance(mark, projection.Marked)
+    end = marks[-1] + 1 if marks else 0
     counters = {loop.form.variable for loop in subject.nest.loops if loop.form}
     changed = written_variables(body).keys() - counters
     kept = [variable for variable in subject.own_variables if variable not in counters]
     repeated: list[tree.Stmt] = []
     before: list[tree.Stmt] = []
     unrepeated: set[tree.Variable] = set()  # whose present values `repeated` does not give
-    for statement in statements[: marks[0]]:
+    parts: list[list[tree.Stmt]] = []
+    for statement in statements[:end]:
+        if isinstance(statement, projection.Marked):
+            parts += [before, repeated + statements_of(statement.body)]
+            before = [*repeated]
+            unrepeated |= written_variables(statement).keys()
+            continue
         has_inputs = any(
             isinstance(n, tree.Deref | tree.Member | tree.Call | Element) for n in walk(statement)
         )
@@ -328,5 +257,5 @@ def _phases(
         raise UnsuitedError(f"each point would need its own copy of '{wide.name}'")
     buffers = {v: tiling.buffer(v.name, v.type, layout.dimensions, layout) for v in kept}
     values: dict[tree.Variable, tree.Expr] = {v: Element(b.type, b) for v, b in buffers.items()}
-    parts = (before, repeated + statements_of(mark.body), [*repeated, *statements[marks[0] + 1 :]])
+    parts.append(before + statements[end:])
     return [substituted(without_unused(part), values) for part in parts]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from math import prod
 
 from omp2ptx.families import Family
-from omp2ptx.tile import contraction, ir, maps, rows
+from omp2ptx.tile import contraction, folds, ir, maps, rows
 
 Sizes = tuple[int, ...]
 
@@ -52,7 +52,7 @@ ONE_PRODUCT = Menu(((64, 128, 8, 2),), ())  # shallow, which halves its code
 _STATE_REGISTERS = 128  # that a thread's points may fill
 
 
-def product_tile(found: contraction.Contraction, asked: Sizes, family: Family) -> Sizes:
+def product_tile(found: folds.Contraction, asked: Sizes, family: Family) -> Sizes:
     """The nearest that can be built."""
     *sides, depth, stages = asked
     sides = [power_of_two(side, LEAST_SIDE, 256) for side in sides]
@@ -61,11 +61,11 @@ def product_tile(found: contraction.Contraction, asked: Sizes, family: Family) -
     return (*sides, power_of_two(depth, LEAST_DEPTH, 64), min(stages, 8 if can_copy else 2))
 
 
-def _most_points(found: contraction.Contraction) -> int:
+def _most_points(found: folds.Contraction) -> int:
     return power_of_two(4 * _STATE_REGISTERS // max(4, found.state_bytes), 1, _STATE_REGISTERS)
 
 
-def product_shape(found: contraction.Contraction, sizes: Sizes) -> contraction.Shape:
+def product_shape(found: folds.Contraction, sizes: Sizes) -> contraction.Shape:
     """Eight rows and columns a thread or more, so that each value read is used eight times."""
     height, width, depth, stages = sizes
     area, most_points = height * width, _most_points(found)

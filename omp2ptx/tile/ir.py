@@ -189,6 +189,7 @@ class Contract:
     length: tree.Expr
     counter: tree.Variable
     operands: tuple[Load, ...]
+    mask: tuple[tree.Expr, ...] = ()  # that a point must pass to take a step
 
 
 @dataclass(frozen=True)

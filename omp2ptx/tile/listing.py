@@ -125,7 +125,7 @@ def _operation(op: Operation) -> Iterator[str]:
             yield from (f"  {line}" for line in _code(op.body))
         case ir.Contract():
             depth = f"{_shape((op.depth,))} of {_show(op.length)}"
-            yield f"contract {_shape(op.layout.dimensions)} over {depth}"
+            yield f"contract {_shape(op.layout.dimensions)} over {depth}{_limits((), op.mask)}"
             yield from _sequence(op.operands)
             yield from (f"  {line}" for line in _code(op.body))
         case ir.Reduce():

@@ -20,7 +20,7 @@ from omp2ptx.offload.device_code import DeviceCode
 from omp2ptx.offload.model import Capture, Passing, Region
 from omp2ptx.offload.plain_nests import PlainNest
 from omp2ptx.offload.shim.constructs import ConstructWriter
-from omp2ptx.tile import contraction, costs, maps, pointwise, report, selection, shim
+from omp2ptx.tile import costs, folds, hulls, maps, pointwise, report, selection, shim
 from omp2ptx.tile.parallelism import Fact
 from omp2ptx.tile.subject import Schedule, Subject, analyze
 from omp2ptx.tile.tiling import UnsuitedError
@@ -99,7 +99,7 @@ def _schedules(subject: Subject, nest: PlainNest) -> list[Schedule]:
     if schedules := staged or _reordered(subject, nest):
         return schedules
     if len(subject.nest.indices) > len(subject.parallelism.axes) and not nest.is_batched:
-        contraction.recognize(subject)  # which says why it is none
+        folds.recognize(hulls.filled(subject), in_order)  # which says why it is none
     raise UnsuitedError("shared memory would not help it")
 
 

@@ -18,6 +18,8 @@ from omp2ptx.tile.polynomials import Index
 from omp2ptx.tile.rewriting import jumps_out
 from omp2ptx.tile.subject import Subject
 
+_Values = Mapping[Index, Operand]
+
 
 @dataclass(eq=False)
 class Marked(tree.Stmt):
@@ -27,20 +29,23 @@ class Marked(tree.Stmt):
 
 
 def project(
-    subject: Subject, node: tree.Stmt, values: Mapping[Index, Operand], marked: Loop | None = None
+    subject: Subject, node: tree.Stmt, values: _Values, marked: Mapping[Loop, _Values] = {}
 ) -> tree.Stmt:
-    """`values` holds the value of each index that is fixed."""
-    loops = {loop.source: loop for loop in subject.nest.loops if loop.index in values}
+    """`values` holds the value of each index that is fixed. A marked loop has its own."""
+    loops = {
+        loop.source: loop for loop in subject.nest.loops if loop.index in values or loop in marked
+    }
 
     def visit(inner: tree.Node) -> tree.Node:
         if not isinstance(inner, tree.Loop) or not (loop := loops.get(inner)):
             return map_children(inner, visit)
         assert loop.index
-        value, body = values[loop.index], project(subject, inner.body, values, marked)
+        own = marked.get(loop, values)
+        value, body = own[loop.index], project(subject, inner.body, own, marked)
         once = iteration(loop, value, body)
         if loop.parent and not loop.is_rectangular:
             once = tree.If(in_range(loop, value), once)
-        return Marked(once) if loop is marked else once
+        return Marked(once) if loop in marked else once
 
     result = visit(node)
     assert isinstance(result, tree.Stmt)

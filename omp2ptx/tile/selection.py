@@ -12,9 +12,20 @@ from math import prod
 from omp2ptx.families import EVERY_FAMILY, SHARED_BYTES, TARGETS, Family, served_by
 from omp2ptx.frontend import limits, operators, tree
 from omp2ptx.frontend.operators import binary, conditional
-from omp2ptx.tile import contraction, costs, hulls, ir, kernels, maps, pointwise, rows, tuning
-from omp2ptx.tile.contraction import Contraction
+from omp2ptx.tile import (
+    contraction,
+    costs,
+    folds,
+    hulls,
+    ir,
+    kernels,
+    maps,
+    pointwise,
+    rows,
+    tuning,
+)
 from omp2ptx.tile.costs import Sizes
+from omp2ptx.tile.folds import Contraction
 from omp2ptx.tile.ir import Program
 from omp2ptx.tile.options import STAGES, SWITCHES, Key, Options, name_of
 from omp2ptx.tile.parallelism import Fact
@@ -142,7 +153,7 @@ class _Selector:
 
     def contraction(self) -> None:
         subject = hulls.filled(self.subject)
-        found = contraction.recognize(subject)
+        found = folds.recognize(subject, self.options.in_order)
         keys = (found.down, found.across, found.depth, STAGES)
 
         @cache

@@ -54,10 +54,16 @@ def _expanded(op: Contract, program: Program) -> Operations:
     rest = replace(whole, steps=operators.convert(binary("%", op.length, size), types.INT))
     start, count = ir.Scalar(operators.declare(counter, 0)), binary("/", op.length, size)
     assert rest.steps
-    if program.stages > 2:
+    if program.stages > 2 and not op.mask:
         return _asynchronous(op, program, whole, rest)
     pairs = [_through_registers(each, program.threads, _SECTOR_BYTES) for each in op.operands]
     loads, puts = tuple(load for load, _ in pairs), tuple(replace(p, stage=now) for _, p in pairs)
+    if op.mask:  # of few tiles, which are not worth a pipeline's code
+        left = binary("-", op.length, binary("*", counter, size))
+        steps = operators.conditional(binary("<", left, size), left, size)
+        each = replace(whole, steps=operators.convert(steps, types.INT), mask=op.mask)
+        tiles = binary("/", binary("+", op.length, size - 1), size)
+        return (start, ir.Repeat(counter, tiles, (*loads, *puts, each)))
     ending = ir.When(rest.steps, (*loads, *puts, rest))
     full = [_in_full_step(load, op, 0) for load in loads]
     if program.stages == 1:

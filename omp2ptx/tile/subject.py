@@ -61,6 +61,7 @@ class Subject:
     members: dict[tree.Variable, tree.Expr]  # that the host reads first
     final_counters: tree.Stmt  # that the host runs last
     domain: tuple[Polynomial, ...] = ()  # of a filled nest: none is negative at its own points
+    steps: tuple[Polynomial, ...] = ()  # nor is any of these, at the steps that a point takes
     _surveyed: dict[str, tree.Variable] = field(default_factory=dict)
 
     def surveyed(self, name: str, member: str) -> tree.Variable:
@@ -82,6 +83,11 @@ class Subject:
         return self.surveyed(
             f"{member}_{array.name}", f"arrays[{self.nest.arrays.index(array)}].{member}"
         )
+
+    def step_bounds(self, depth: Index) -> tuple[list[Polynomial], list[Polynomial]]:
+        """The lower and upper bounds that `steps` puts on the folding loop's index."""
+        lows = [-row + depth for row in self.steps if row.factor(depth).constant == 1]
+        return lows, [row + depth for row in self.steps if row.factor(depth).constant == -1]
 
     def is_argument(self, array: Array | None) -> bool:
         """Whether a kernel gets its address as an argument, where the runtime can find it. Of a

@@ -144,12 +144,27 @@ class Tiling:
     @property
     def occupied(self) -> tuple[tree.Expr, ...]:
         """That the block's tile may have such a point."""
+        return tuple(binary(">=", self.extreme(row, ">"), 0) for row in self.subject.domain)
+
+    def extreme(self, value: Polynomial, side: str) -> tree.Expr:
+        """The least ("<") or greatest (">") that a function of the axes is in the block's tile."""
         origins = {index: self.origins[index] for index in self.subject.parallelism.axes}
         sizes = {i: Polynomial.of(d.size) for i, d in self.dimensions.items() if i in origins}
-        return tuple(
-            binary(">=", binary("+", row.expression(origins), _reach(row, sizes, ">")), 0)
-            for row in self.subject.domain
-        )
+        return binary("+", value.expression(origins), _reach(value, sizes, side))
+
+    def reaches(self, access: Access) -> tuple[tree.Expr, ...]:
+        """That a point takes a step, if the access is in a fold whose range varies."""
+        subject = self.subject
+        folding = {index for row in subject.steps for index in row.indices}
+        folding -= {*subject.parallelism.axes}
+        if not (loop := next((each for each in access.loops if each.index in folding), None)):
+            return ()
+        assert loop.index
+        assert loop.first is not None
+        assert loop.last is not None
+        lows, highs = subject.step_bounds(loop.index)
+        rooms = (high - low for low in (*lows, loop.first) for high in (*highs, loop.last))
+        return tuple(binary(">=", room.expression(self.values), 0) for room in rooms)
 
     def require_readable(self, access: Access) -> None:
         """That in a filled nest it reads only between elements that the nest itself does."""
@@ -266,6 +281,9 @@ class Registers:
             same_array = [access for access in accesses if access.array is array]
             writes = [access for access in same_array if access.writes]
             sure = [a for a in (writes or group) if always_happens(a, within)]
+            reached = self.tiling.reaches
+            if not all(map(reached, group)):
+                sure = [access for access in sure if not reached(access)]
             if offset is None or not sure or not all(map(is_movable, group)):
                 continue
             if not self.tiling.origins.keys() >= {*offset.indices} or (
@@ -278,7 +296,7 @@ class Registers:
             window = self.tiling.window(
                 group[0], offset, self.indices, self.layout.runs[-1], self.indices[-1]
             )
-            window = replace(window, mask=self.tiling.mask)
+            window = replace(window, mask=self.tiling.mask + reached(sure[0]))
             if group[0].reads or group[0] is not sure[0]:
                 self.loads.append(ir.Load(buffer, window))
             if writes:

@@ -80,6 +80,59 @@ def product(draw: random.Random) -> tuple[str, str]:
     return clauses, f"{loops['i']} {loops['j']} {{ {body} }}"
 
 
+def between(draw: random.Random, counter: str, size: str, others: str) -> str:
+    """Of a loop, upwards or downwards, whose ends may move with other counters."""
+
+    def end(usual: str) -> str:
+        other = draw.choice(others)
+        moved = draw.choice([other, other, f"{size} - {other}"])
+        return draw.choice([usual, f"{moved} + {draw.choice([0, 0, 0, 1, -1, 4, -9, 18])}"])
+
+    first, last = end("0"), end(f"{size} - 1")
+    if draw.random() < 0.2:
+        return f"for (int {counter} = {last}; {counter} >= {first}; {counter}--)"
+    type_ = draw.choice(["int", "long"])
+    return f"for ({type_} {counter} = {first}; {counter} <= {last}; {counter}++)"
+
+
+def triangular(draw: random.Random) -> tuple[str, str]:
+    sizes = dict(zip("ijk", ("m", "n", "depth"), strict=True))
+    left, right, target = (element(draw, *names) for names in ("xik", "ykj", "zij"))
+    clauses = f"{tiles(draw, *[(8, 16, 32)] * 3)} stages({draw.randint(1, 4)})"
+    order = draw.choice(["ijk", "ijk", "jik", "ikj", "kij", "jki", "kji"])
+    loops = [f"for (int {c} = 0; {c} < {sizes[c]}; {c}++)" for c in order]
+    for place in draw.choice([(2,), (2,), (1,), (1, 2)]):
+        loops[place] = between(draw, order[place], sizes[order[place]], order[:place])
+    if order[2] != "k" or draw.random() < 0.3:
+        return clauses, f"{' '.join(loops)} {target} {draw.choice(['+=', '='])} {left} * {right};"
+    step = draw.choice([f"sum * 3 + {left} - {right} + k", f"sum + {left} * {right}"])
+    body = f"unsigned sum = j; {loops[2]} sum = {step}; {target} = sum + i;"
+    return clauses, f"{loops[0]} {loops[1]} {{ {body} }}"
+
+
+def several_sums(draw: random.Random) -> tuple[str, str]:
+    target = element(draw, "z", "i", "j")
+
+    def fold() -> str:
+        left, right = element(draw, "x", "i", "k"), element(draw, "y", "k", "j")
+        loop = header(draw, "k", draw.choice(["depth", "depth", "n"]))
+        loop = draw.choice([loop, loop, "for (size_t k = depth; k--;)"])
+        term = draw.choice([f"{left} * {right}"] * 3 + [f"{left} * i"])
+        return f"{loop} {draw.choice(['sum', 'other', target])} += {term};"
+
+    others = [
+        "for (int k = 0; k < 3; k++) sum = sum * 5 + y[j + k];",
+        "for (int k = 0; k < depth; k++) other = other * 3 + k;",
+        "while (other > 99999) other /= 1000;",
+        f"{{ unsigned kept = sum + i; {fold()} sum ^= kept; }}",
+        f"{target} -= sum;",
+    ]
+    parts = draw.sample([fold(), fold(), *draw.sample(others, 2)], 4)
+    body = f"unsigned sum = x[i], other = j; {' '.join(parts)} {target} += sum * 7 + other;"
+    loops = f"{header(draw, 'i', 'm')} {header(draw, 'j', 'n', draw.choice([None, None, 'i']))}"
+    return f"sizes(16, 16) stages({draw.randint(1, 3)})", f"{loops} {{ {body} }}"
+
+
 def stencil(draw: random.Random) -> tuple[str, str]:
     reads = [
         f"x[((long)i + {draw.randint(-2, 2)}) * x_stride + j + {draw.randint(-3, 3)}]"
@@ -117,7 +170,8 @@ def arguments(draw: random.Random) -> str:
 
 def program(seed: int) -> str:
     draw = random.Random(seed)
-    nests = [make(draw) for make in (irregular, irregular, product, stencil, row, columns)]
+    kinds = (irregular, irregular, product, stencil, row, columns, triangular, several_sums)
+    nests = [make(draw) for make in kinds]
     compared = "\n".join(f"    COMPARE({clauses}, {nest});" for clauses, nest in nests)
     calls = "\n".join(f"    nests({arguments(draw)});" for _ in range(10))
     return f"""#define ELEMENT unsigned

@@ -62,7 +62,10 @@ def _point(
     subject: Subject, found: SumOfProducts, values: dict[Index, Operand], sum_: tree.Expr
 ) -> tree.Stmt:
     """With `sum_` added where the folding loops were."""
-    body = projection.project(subject, subject.nest.body, values, found.contraction.chain[0])
+    axes = {axis: values[axis] for axis in subject.parallelism.axes}
+    body = projection.project(
+        subject, subject.nest.body, axes, {found.contraction.chain[0]: values}
+    )
     adding = tree.Evaluate(operators.update(found.op, found.target, sum_))
     marks = (node for node in walk(body) if isinstance(node, projection.Marked))
     return replaced(body, dict.fromkeys(marks, adding))

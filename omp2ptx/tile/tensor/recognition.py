@@ -14,7 +14,7 @@ from omp2ptx.frontend.traversal import (
     written_variables,
 )
 from omp2ptx.offload.footprints import declared_in
-from omp2ptx.tile.contraction import Contraction
+from omp2ptx.tile.folds import Contraction
 from omp2ptx.tile.rewriting import statements_of
 from omp2ptx.tile.subject import Subject
 from omp2ptx.tile.tensor.cores import OPERANDS
@@ -40,6 +40,12 @@ class SumOfProducts:
 
 
 def recognize(subject: Subject, found: Contraction, allows_tf32: bool) -> SumOfProducts:
+    if subject.steps:
+        raise UnsuitedError(f"the range of '{found.depth.name}' differs from point to point")
+    folding = {loop.index for loop in found.chain}
+    others = (loop for loop in subject.nest.loops if loop not in found.chain)
+    if len(found.folds) > 1 or any(loop.index in folding for loop in others):
+        raise UnsuitedError("it has more than one sum in a row")
     step = _Step(subject, found)
     target, op, factors = step.accumulation()
     sum_ = types.unqualified(target.type)

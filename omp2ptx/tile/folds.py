@@ -1,0 +1,165 @@
+"""Recognises contractions: each point of two axes folds a sequence of values, of which some are the
+same all along one axis and the rest all along the other."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import pairwise, permutations
+
+from omp2ptx.frontend import constants, tree
+from omp2ptx.frontend.traversal import escaping_variables, walk, written_variables
+from omp2ptx.tile import pointwise
+from omp2ptx.tile.nest import Access, Loop
+from omp2ptx.tile.polynomials import Index
+from omp2ptx.tile.rewriting import statements_of
+from omp2ptx.tile.subject import Subject
+from omp2ptx.tile.tiling import UnsuitedError, always_happens, is_movable, require_rectangular
+
+_LEAST_DEPTH = 8  # a loop known to be shorter is better unrolled
+
+
+@dataclass(frozen=True)
+class Fold:
+    chain: list[Loop]  # outermost first
+    operands: list[Access]
+
+    def sides(self, down: Index, across: Index) -> set[frozenset[Index]]:
+        """For each operand, which of the two axes it changes along, if any."""
+        offsets = (access.offset for access in self.operands if access.offset)
+        return {frozenset({down, across} & {*each.indices}) for each in offsets} - {frozenset()}
+
+
+@dataclass(frozen=True)
+class Contraction:
+    down: Index
+    across: Index
+    folds: list[Fold]  # in source order
+    chain: list[Loop]  # of the first fold that has operands along both axes
+    state_bytes: int  # that a point carries from step to step
+
+    @property
+    def depth(self) -> Index:
+        assert self.chain[-1].index
+        return self.chain[-1].index
+
+    @property
+    def operands(self) -> list[Access]:
+        return [access for fold in self.folds for access in fold.operands]
+
+
+def recognize(subject: Subject, in_order: bool) -> Contraction:
+    """Inner loops that read little are left to the code before and after the folds."""
+    require_rectangular(subject)
+    nests = _inner_nests(subject)
+    if len(subject.parallelism.axes) < 2 or not nests:
+        raise UnsuitedError("it is not two parallel loops with others inside")
+    for loop in (loop for loops in nests for loop in loops):
+        if loop.form and subject.parallelism.liveness.is_used_after(
+            loop.source, loop.form.variable
+        ):
+            raise UnsuitedError(f"'{loop.name}' is used after its loop")
+    heavy = [loops for loops in nests if not _reads_little(subject, loops)]
+    folds = [_fold(subject, loops, in_order) for loops in heavy or nests[:1]]
+    for across, down in permutations(reversed(pointwise.by_locality(subject)), 2):
+        both = {frozenset({down}), frozenset({across})}
+        sides = [fold.sides(down, across) for fold in folds]
+        if both in sides and all(each <= both for each in sides):
+            chain = folds[sides.index(both)].chain
+            return Contraction(down, across, folds, chain, _state_bytes(subject, folds))
+    raise UnsuitedError("no two parallel loops each reuse what the other reads")
+
+
+def _inner_nests(subject: Subject) -> list[list[Loop]]:
+    """The loops that are not parallel, by the outermost such loop around each."""
+    axes = subject.parallelism.axes
+    nests: dict[Loop, list[Loop]] = {}
+    for loop in subject.nest.loops:
+        if loop.index not in axes:
+            root = next(outer for outer in loop.ancestry if outer.index not in axes)
+            nests.setdefault(root, []).append(loop)
+    return list(nests.values())
+
+
+def _reads_little(subject: Subject, loops: list[Loop]) -> bool:
+    counts = (loop.count.constant if loop.is_rectangular else None for loop in loops)
+    indices = {loop.index for loop in loops}
+    return all(count is not None and count < _LEAST_DEPTH for count in counts) or all(
+        access.offset is not None and indices.isdisjoint(access.offset.indices)
+        for access in subject.nest.shared_accesses
+        if loops[0] in access.loops
+    )
+
+
+def _fold(subject: Subject, chain: list[Loop], in_order: bool) -> Fold:
+    nest = subject.nest
+    if any(outer not in inner.ancestry for outer, inner in pairwise(chain)):
+        raise UnsuitedError(f"there are loops side by side in '{chain[0].name}'")
+    inside = [access for access in nest.shared_accesses if chain[0] in access.loops]
+    for loop in chain:
+        if not loop.is_rectangular or loop.guarded or loop.left_early:
+            raise UnsuitedError(f"'{loop.name}' does not always go one by one over a fixed range")
+        if _goes_down(loop) and (in_order or not _only_accumulates(subject, chain[0], inside)):
+            raise UnsuitedError(f"'{loop.name}' counts down, and its steps must keep their order")
+    if (chain[-1].count.constant or _LEAST_DEPTH) < _LEAST_DEPTH:
+        raise UnsuitedError(f"the loop over '{chain[-1].name}' is too short")
+    _require_perfect(subject, chain)
+
+    for access in inside:
+        if not (is_movable(access) and always_happens(access)):
+            raise UnsuitedError(f"'{access.text}' is conditional, or not a plain array element")
+    folding = {loop.index for loop in chain}
+    operands = [access for access in inside if access.offset and folding & {*access.offset.indices}]
+    if written := next((access for access in operands if nest.is_written(access.array)), None):
+        raise UnsuitedError(f"the array of '{written.text}' is also written")
+    return Fold(chain, operands)
+
+
+def _goes_down(loop: Loop) -> bool:
+    assert loop.form
+    op = loop.form.op
+    return op in (">", ">=") or (op == "!=" and constants.evaluate(loop.form.step) != 1)
+
+
+def _only_accumulates(subject: Subject, loop: Loop, inside: list[Access]) -> bool:
+    """So that its steps may be taken upwards."""
+    splits = {each.source: found for each, found in subject.parallelism.splits.items()}
+    if loop.source not in splits:
+        return False
+    in_memory = any(not isinstance(each.target, tree.Name) for each in splits[loop.source])
+    return in_memory or not any(access.writes for access in inside)
+
+
+def _state_bytes(subject: Subject, folds: list[Fold]) -> int:
+    nest = subject.nest
+    counters = {each.form.variable for each in nest.loops if each.form}
+    sizes: dict[object, int] = {}
+    for fold in folds:
+        loop = fold.chain[0]
+        own = {node.variable for node in walk(loop.source) if isinstance(node, tree.Declare)}
+        changed = written_variables(loop.source).keys() - own - counters
+        sizes |= {v: v.type.size or 0 for v in changed if not subject.variables.is_in_memory(v)}
+        inside = (access for access in nest.shared_accesses if loop in access.loops)
+        sizes |= {access.array: access.size for access in inside if access not in fold.operands}
+    return sum(max(4, size) for size in sizes.values())
+
+
+def _require_perfect(subject: Subject, chain: list[Loop]) -> None:
+    """All that stands between the loops gets repeated at every step. So that may only be
+    declarations, and nothing that they declare or read may change."""
+    nest = subject.nest
+    changing = {access.node for access in nest.accesses if nest.is_written(access.array)}
+    for loop, inner in pairwise(chain[-1].ancestry[len(chain[0].ancestry) - 1 :]):
+        body = statements_of(loop.source.body)
+        declarations = [each for each in body if isinstance(each, tree.Declare)]
+        nodes = [node for each in declarations for node in walk(each)]
+        used = {node.variable for node in nodes if isinstance(node, tree.Name | tree.Declare)}
+        if (
+            [each for each in body if each not in declarations] != [inner.source]
+            or not used.isdisjoint(written_variables(tree.Block(body)))
+            or not changing.isdisjoint(nodes)
+        ):
+            raise UnsuitedError(f"there are statements beside the loop in '{loop.name}'")
+    if escaping_variables(nest.body) & {
+        n.variable for n in walk(nest.body) if isinstance(n, tree.Declare)
+    }:
+        raise UnsuitedError("it takes the address of one of its variables")
