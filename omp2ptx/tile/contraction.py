@@ -54,7 +54,7 @@ def build(subject: Subject, found: Contraction, shape: Shape, aligned: bool) -> 
 
     values = tiling.values
     loops = [_FoldLoops(tiling, found, fold, shape.depth) for fold in found.folds]
-    marks = {each.fold.chain[0]: each.values for each in loops}
+    marks = {each.fold.root: each.values for each in loops}
     elements = {node: element for each in loops for node, element in each.elements.items()}
     body = projection.project(subject, subject.nest.body, values, marks)
     parts = _phases(subject, tiling, layout, replaced(body, registers.elements | elements))
@@ -134,7 +134,7 @@ def hold_others(
     registers = Registers(tiling, layout, (found.down, found.across))
     registers.hold(others)
     left = [access for access in others if access.node not in registers.elements]
-    folding = {fold.chain[0] for fold in found.folds}
+    folding = {fold.root for fold in found.folds}
     if stray := next((access for access in left if folding & {*access.loops}), None):
         raise UnsuitedError(f"'{stray.text}' cannot be kept in a register")
     return registers, left
@@ -183,7 +183,10 @@ class _FoldLoops:
         if same is access:
             window = tiling.window(access, offset, indices[::-1], ir.VECTOR_BYTES)
             window = tiling.repeating_edge(window)
-            tiling.require_readable(access)
+            if access in self.fold.guarded:
+                window = tiling.within_section(access, window)
+            else:
+                tiling.require_readable(access)
             buffer = tiling.buffer(access.array.name, type_, dimensions)
             self.loads[access] = ir.Load(buffer, window)
         buffer = self.loads[same].buffer

@@ -58,6 +58,7 @@ def product_tile(found: folds.Contraction, asked: Sizes, family: Family) -> Size
     sides = [power_of_two(side, LEAST_SIDE, 256) for side in sides]
     sides = _shrunk(sides, _most_points(found) * THREADS)
     can_copy = family is not Family.TURING and all(each.size >= 4 for each in found.operands)
+    can_copy &= not any(fold.guarded for fold in found.folds)
     return (*sides, power_of_two(depth, LEAST_DEPTH, 64), min(stages, 8 if can_copy else 2))
 
 

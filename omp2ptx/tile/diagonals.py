@@ -52,7 +52,10 @@ class Diagonal:
         earliest = floor(_extreme("<", [count, *self._in_tile(highs, "<")])) if highs else count
         whole_end = self._held("whole_end", _extreme(">", [whole_begin, earliest]))
 
-        operands = tuple(self._guarded(access, load) for access, load in loads.items())
+        operands = tuple(
+            replace(load, window=self.tiling.within_section(access, load.window))
+            for access, load in loads.items()
+        )
         masked = replace(whole, operands=operands, mask=tuple(map(self._test, rows)))
         parts = [(masked, begin, _extreme("<", [whole_begin, end]))] * bool(lows)
         parts += [(whole, whole_begin, whole_end), *[(masked, whole_end, end)] * bool(highs)]
@@ -80,15 +83,3 @@ class Diagonal:
                 sign = "+" if row.factor(index).constant == 1 else "-"
                 value = binary(sign, value, convert(tiling.dimensions[index].coordinate, types.INT))
         return binary(">=", value, 0)
-
-    def _guarded(self, access: Access, load: ir.Load) -> ir.Load:
-        """One that keeps to the array's section, and to its own side of each diagonal."""
-        assert access.array
-        subject, dimensions = self.tiling.subject, self.tiling.dimensions
-        others = {index for index, each in dimensions.items() if each not in load.window.strides}
-        first, end = (
-            operators.lvalue(subject.result_for(access.array, name)) for name in ("first", "end")
-        )
-        mask = tuple(self._test(row) for row in subject.steps if others.isdisjoint(row.indices))
-        window = replace(load.window, repeats_edge=False, whole_vectors=False)
-        return replace(load, window=replace(window, span=(first, end), mask=mask))

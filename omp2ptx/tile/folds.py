@@ -6,22 +6,25 @@ from __future__ import annotations
 from dataclasses import dataclass
 from itertools import pairwise, permutations
 
-from omp2ptx.frontend import constants, tree
-from omp2ptx.frontend.traversal import escaping_variables, walk, written_variables
+from omp2ptx.frontend import constants, operators, tree
+from omp2ptx.frontend.traversal import escaping_variables, same_expression, walk, written_variables
+from omp2ptx.offload.accumulations import accumulation
 from omp2ptx.tile import pointwise
-from omp2ptx.tile.nest import Access, Loop
+from omp2ptx.tile.nest import Access, Home, Loop
 from omp2ptx.tile.polynomials import Index
 from omp2ptx.tile.rewriting import statements_of
 from omp2ptx.tile.subject import Subject
-from omp2ptx.tile.tiling import UnsuitedError, always_happens, is_movable, require_rectangular
+from omp2ptx.tile.tiling import UnsuitedError, always_happens, is_plain, require_rectangular
 
 _LEAST_DEPTH = 8  # a loop known to be shorter is better unrolled
 
 
 @dataclass(frozen=True)
 class Fold:
-    chain: list[Loop]  # outermost first
+    root: Loop  # the outermost of its loops in the source
+    chain: list[Loop]  # as they are run, outermost first
     operands: list[Access]
+    guarded: list[Access]  # the operands that some steps may not read
 
     def sides(self, down: Index, across: Index) -> set[frozenset[Index]]:
         """For each operand, which of the two axes it changes along, if any."""
@@ -34,13 +37,14 @@ class Contraction:
     down: Index
     across: Index
     folds: list[Fold]  # in source order
-    chain: list[Loop]  # of the first fold that has operands along both axes
+    main: Fold  # the first that has operands along both axes
     state_bytes: int  # that a point carries from step to step
+    is_simple: bool  # one fold, whose steps all points take, and no other loop
 
     @property
     def depth(self) -> Index:
-        assert self.chain[-1].index
-        return self.chain[-1].index
+        assert self.main.chain[-1].index
+        return self.main.chain[-1].index
 
     @property
     def operands(self) -> list[Access]:
@@ -64,8 +68,9 @@ def recognize(subject: Subject, in_order: bool) -> Contraction:
         both = {frozenset({down}), frozenset({across})}
         sides = [fold.sides(down, across) for fold in folds]
         if both in sides and all(each <= both for each in sides):
-            chain = folds[sides.index(both)].chain
-            return Contraction(down, across, folds, chain, _state_bytes(subject, folds))
+            main = folds[sides.index(both)]
+            is_simple = len(nests) == 1 and not (subject.steps or main.guarded)
+            return Contraction(down, across, folds, main, _state_bytes(subject, folds), is_simple)
     raise UnsuitedError("no two parallel loops each reuse what the other reads")
 
 
@@ -81,37 +86,50 @@ def _inner_nests(subject: Subject) -> list[list[Loop]]:
 
 
 def _reads_little(subject: Subject, loops: list[Loop]) -> bool:
-    counts = (loop.count.constant if loop.is_rectangular else None for loop in loops)
     indices = {loop.index for loop in loops}
-    return all(count is not None and count < _LEAST_DEPTH for count in counts) or all(
+    return all(map(_is_short, loops)) or all(
         access.offset is not None and indices.isdisjoint(access.offset.indices)
         for access in subject.nest.shared_accesses
         if loops[0] in access.loops
     )
 
 
+def _is_short(loop: Loop) -> bool:
+    count = loop.count.constant if loop.is_rectangular else None
+    return count is not None and count < _LEAST_DEPTH
+
+
 def _fold(subject: Subject, chain: list[Loop], in_order: bool) -> Fold:
-    nest = subject.nest
+    nest, root = subject.nest, chain[0]
     if any(outer not in inner.ancestry for outer, inner in pairwise(chain)):
-        raise UnsuitedError(f"there are loops side by side in '{chain[0].name}'")
-    inside = [access for access in nest.shared_accesses if chain[0] in access.loops]
+        raise UnsuitedError(f"there are loops side by side in '{root.name}'")
+    inside = [access for access in nest.shared_accesses if root in access.loops]
+    is_free = not in_order and _only_accumulates(subject, root, inside)
     for loop in chain:
-        if not loop.is_rectangular or loop.guarded or loop.left_early:
+        if not loop.is_rectangular or root.guarded or loop.left_early:
             raise UnsuitedError(f"'{loop.name}' does not always go one by one over a fixed range")
-        if _goes_down(loop) and (in_order or not _only_accumulates(subject, chain[0], inside)):
+        if _goes_down(loop) and not is_free:
             raise UnsuitedError(f"'{loop.name}' counts down, and its steps must keep their order")
-    if (chain[-1].count.constant or _LEAST_DEPTH) < _LEAST_DEPTH:
+    candidates = chain if is_free and not subject.steps else chain[-1:]
+    deepest = next((loop for loop in reversed(candidates) if not _is_short(loop)), None)
+    if not deepest:
         raise UnsuitedError(f"the loop over '{chain[-1].name}' is too short")
     _require_perfect(subject, chain)
 
+    sure = {(a.array, a.offset, a.node.type) for a in inside if always_happens(a)}
+    unsure = [a for a in inside if (a.array, a.offset, a.node.type) not in sure]
     for access in inside:
-        if not (is_movable(access) and always_happens(access)):
-            raise UnsuitedError(f"'{access.text}' is conditional, or not a plain array element")
+        if not is_plain(access):
+            raise UnsuitedError(f"'{access.text}' is not a plain array element")
+        is_derived = access.array and access.array.home is Home.DERIVED  # so the element exists
+        if access in unsure and not (access.is_certain or is_derived):
+            raise UnsuitedError(f"the data decides whether '{access.text}' is used")
     folding = {loop.index for loop in chain}
     operands = [access for access in inside if access.offset and folding & {*access.offset.indices}]
     if written := next((access for access in operands if nest.is_written(access.array)), None):
         raise UnsuitedError(f"the array of '{written.text}' is also written")
-    return Fold(chain, operands)
+    order = [*(loop for loop in chain if loop is not deepest), deepest]
+    return Fold(root, order, operands, [access for access in operands if access in unsure])
 
 
 def _goes_down(loop: Loop) -> bool:
@@ -121,12 +139,17 @@ def _goes_down(loop: Loop) -> bool:
 
 
 def _only_accumulates(subject: Subject, loop: Loop, inside: list[Access]) -> bool:
-    """So that its steps may be taken upwards."""
-    splits = {each.source: found for each, found in subject.parallelism.splits.items()}
-    if loop.source not in splits:
-        return False
-    in_memory = any(not isinstance(each.target, tree.Name) for each in splits[loop.source])
-    return in_memory or not any(access.writes for access in inside)
+    """So that its steps may be taken in any order."""
+    writes = [access for access in inside if access.writes]
+    is_spelled_alike = all(
+        same_expression(access.node, write.node)
+        for write in writes
+        for access in inside
+        if access.array is write.array
+    )
+    carried = map(operators.lvalue, subject.parallelism.liveness.carried(loop.source))
+    targets = (*carried, *(write.node for write in writes))
+    return is_spelled_alike and all(accumulation(loop.source.body, each) for each in targets)
 
 
 def _state_bytes(subject: Subject, folds: list[Fold]) -> int:
@@ -134,7 +157,7 @@ def _state_bytes(subject: Subject, folds: list[Fold]) -> int:
     counters = {each.form.variable for each in nest.loops if each.form}
     sizes: dict[object, int] = {}
     for fold in folds:
-        loop = fold.chain[0]
+        loop = fold.root
         own = {node.variable for node in walk(loop.source) if isinstance(node, tree.Declare)}
         changed = written_variables(loop.source).keys() - own - counters
         sizes |= {v: v.type.size or 0 for v in changed if not subject.variables.is_in_memory(v)}
@@ -145,17 +168,16 @@ def _state_bytes(subject: Subject, folds: list[Fold]) -> int:
 
 def _require_perfect(subject: Subject, chain: list[Loop]) -> None:
     """All that stands between the loops gets repeated at every step. So that may only be
-    declarations, and nothing that they declare or read may change."""
+    declarations and guards, and nothing that they declare or read may change."""
     nest = subject.nest
     changing = {access.node for access in nest.accesses if nest.is_written(access.array)}
     for loop, inner in pairwise(chain[-1].ancestry[len(chain[0].ancestry) - 1 :]):
-        body = statements_of(loop.source.body)
-        declarations = [each for each in body if isinstance(each, tree.Declare)]
-        nodes = [node for each in declarations for node in walk(each)]
+        between = _between(loop.source.body, inner.source)
+        nodes = [node for each in between for node in walk(each)]
         used = {node.variable for node in nodes if isinstance(node, tree.Name | tree.Declare)}
         if (
-            [each for each in body if each not in declarations] != [inner.source]
-            or not used.isdisjoint(written_variables(tree.Block(body)))
+            not all(isinstance(each, tree.Declare | tree.Expr) for each in between)
+            or not used.isdisjoint(written_variables(loop.source.body))
             or not changing.isdisjoint(nodes)
         ):
             raise UnsuitedError(f"there are statements beside the loop in '{loop.name}'")
@@ -163,3 +185,15 @@ def _require_perfect(subject: Subject, chain: list[Loop]) -> None:
         n.variable for n in walk(nest.body) if isinstance(n, tree.Declare)
     }:
         raise UnsuitedError("it takes the address of one of its variables")
+
+
+def _between(body: tree.Stmt, inner: tree.Loop) -> list[tree.Node]:
+    """All of a body but its inner loop. A guard of that loop is given as its condition."""
+    found: list[tree.Node] = []
+    for each in statements_of(body):
+        if isinstance(each, tree.If) and not each.otherwise:
+            skips = [*map(type, statements_of(each.then))] == [tree.Continue]
+            found += [each.condition, *([] if skips else _between(each.then, inner))]
+        elif each is not inner:
+            found.append(each)
+    return found

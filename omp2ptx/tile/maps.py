@@ -198,7 +198,7 @@ def _load_halo(
 ) -> ir.Load:
     """Whatever lies between the first and last element that the nest uses can be read, so the
     window needs no other limits, even where guards keep the accesses from some of it."""
-    subject, sample = tiling.subject, next(iter(stencil.moves))
+    sample = next(iter(stencil.moves))
     assert sample.array
     (top, bottom), (left, right) = stencil.reach(0), stencil.reach(1)
     vector = ir.VECTOR_BYTES // sample.size
@@ -214,11 +214,9 @@ def _load_halo(
         sample, stencil.corner + pitch * top + left * sample.size, axes, vector, axes[1]
     )
     tiling.conditions.append(binary(">", pitch.expression(), 0))
-    first, end = (
-        operators.lvalue(subject.result_for(sample.array, name)) for name in ("first", "end")
-    )
     strides = dict(zip(outer, window.strides.values(), strict=True))
-    window = replace(window, strides=strides, limits=(), span=(first, end), contiguous=outer[1])
+    window = replace(window, strides=strides, limits=(), contiguous=outer[1])
+    window = tiling.within_section(sample, window)
 
     buffer = tiling.buffer(sample.array.name, sample.node.type, outer)
     for access, moves in stencil.moves.items():

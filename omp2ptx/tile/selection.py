@@ -164,7 +164,8 @@ class _Selector:
 
         served = self._on_tensor_cores(subject, found)
         is_sparing = self.options.is_sparing
-        asked = self._tiles(keys, costs.ONE_PRODUCT if is_sparing else costs.PRODUCTS)
+        has_one_tile = is_sparing or not (found.is_simple or self.tunes)  # or it builds slowly
+        asked = self._tiles(keys, costs.ONE_PRODUCT if has_one_tile else costs.PRODUCTS)
         asked = [min(asked)] if served else asked  # older GPUs need not make the build slow
         tries_vectors = not (is_sparing or served)
         is_asked = self.options.fixed or self.options.candidates
@@ -180,7 +181,7 @@ class _Selector:
         closeness = partial(pointwise.closeness, self.subject)
         axes = self.subject.parallelism.axes
         if not is_sparing and closeness(found.depth) > max(map(closeness, axes)):
-            is_deep = binary(">=", found.chain[-1].count.expression(), costs.LEAST_ROW)
+            is_deep = binary(">=", found.main.chain[-1].count.expression(), costs.LEAST_ROW)
             with suppress(UnsuitedError):
                 first = self._shapes(costs.SHORT_STEP)[:1]
                 self._add_rows("a warp for each point of a narrow one", first, [is_deep])

@@ -21,6 +21,11 @@ class UnsuitedError(Exception):
 
 def is_movable(access: Access) -> bool:
     """Whether a load or store of a whole tile can stand for it."""
+    return is_plain(access) and access.is_certain
+
+
+def is_plain(access: Access) -> bool:
+    """Whether it is to a number at a known place, and does nothing else."""
     node = access.node
     return (
         isinstance(node, tree.Deref | tree.Member)
@@ -34,7 +39,6 @@ def is_movable(access: Access) -> bool:
         and free_variables(node).keys().isdisjoint(written_variables(node))
         and not any(map(_acts_on_memory, walk(node)))
         and access.offset is not None
-        and access.is_certain
     )
 
 
@@ -239,6 +243,18 @@ class Tiling:
             reach = (1 << 31) // dimension.size
             self.conditions.append(binary("<", convert(stride, types.SIZE), reach))
         return replace(window, repeats_edge=True)
+
+    def within_section(self, access: Access, window: Window) -> Window:
+        """One that reads only from the first to the last element that the nest itself does."""
+        subject, array = self.subject, access.array
+        assert array
+        for other in subject.nest.accesses:
+            if other.array is array and not (other.is_derivable or array.is_declared):
+                raise UnsuitedError(f"'{other.text}' hides where '{array.name}' ends")
+        first, end = (operators.lvalue(subject.result_for(array, n)) for n in ("first", "end"))
+        if window.vector > 1:  # one that the section cuts moves element by element
+            window = replace(window, repeats_edge=False, whole_vectors=False)
+        return replace(window, span=(first, end))
 
     def _align(self, array: Array, offset: Polynomial, along: Index, size: int) -> bool:
         """Asks the launch to check that each run starts at a multiple of `size`, unless it plainly

@@ -133,6 +133,25 @@ def several_sums(draw: random.Random) -> tuple[str, str]:
     return f"sizes(16, 16) stages({draw.randint(1, 3)})", f"{loops} {{ {body} }}"
 
 
+def convolution(draw: random.Random) -> tuple[str, str]:
+    """Of `depth` channels, with taps and channels left out in various ways."""
+    source = "x[(long)k * x_stride + j + t]"
+    weight = draw.choice(["y[(i * depth + k) * 3 + t + 1]", "y[(long)i * y_stride + k - t]"])
+    loops = [header(draw, "k", "depth"), "for (int t = -1; t <= 1; t++)"]
+    outer, inner = draw.sample(loops, 2)
+    tests = ["1", "j + t >= 0 && j + t < n", "(unsigned)(j + t) < n", "k <= i", "(k + j) % 3"]
+    test = draw.choice([*tests, f"{weight} > 1", "x_stride & 1"])
+    step = draw.choice(
+        [f"sum += {source} * {weight};"] * 3 + [f"sum = sum * 3 + {source} - {weight};"]
+    )
+    inside = draw.choice([f"if ({test}) {step}", f"{{ if (!({test})) continue; {step} }}"])
+    early = "k != i" if outer is loops[0] else "j + t >= 0"
+    guard = draw.choice(["", f"if ({early})", f"if (!({early})) continue;"])
+    body = f"unsigned sum = 1; {outer} {{ {guard} {inner} {inside} }} z[i * z_stride + j] = sum;"
+    clauses = f"sizes(16, {draw.choice([16, 32])}) stages({draw.randint(1, 3)})"
+    return clauses, f"{header(draw, 'i', 'm')} {header(draw, 'j', 'n')} {{ {body} }}"
+
+
 def stencil(draw: random.Random) -> tuple[str, str]:
     reads = [
         f"x[((long)i + {draw.randint(-2, 2)}) * x_stride + j + {draw.randint(-3, 3)}]"
@@ -170,8 +189,8 @@ def arguments(draw: random.Random) -> str:
 
 def program(seed: int) -> str:
     draw = random.Random(seed)
-    kinds = (irregular, irregular, product, stencil, row, columns, triangular, several_sums)
-    nests = [make(draw) for make in kinds]
+    kinds = (irregular, irregular, product, stencil, row, columns)
+    nests = [make(draw) for make in (*kinds, triangular, several_sums, convolution)]
     compared = "\n".join(f"    COMPARE({clauses}, {nest});" for clauses, nest in nests)
     calls = "\n".join(f"    nests({arguments(draw)});" for _ in range(10))
     return f"""#define ELEMENT unsigned

@@ -34,7 +34,7 @@ def build(subject: Subject, found: SumOfProducts, shape: Shape) -> Program:
 class _Builder:
     def __init__(self, subject: Subject, found: SumOfProducts, shape: Shape) -> None:
         self.subject, self.found, self.shape = subject, found, shape
-        self.chain = found.contraction.chain
+        self.chain = found.contraction.main.chain
         self.axes = (found.contraction.down, found.contraction.across)
         self.tiling = Tiling(subject, aligned=False)
         self.step = tree.Variable("step", types.UNSIGNED)

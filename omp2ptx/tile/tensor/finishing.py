@@ -64,7 +64,7 @@ def _point(
     """With `sum_` added where the folding loops were."""
     axes = {axis: values[axis] for axis in subject.parallelism.axes}
     body = projection.project(
-        subject, subject.nest.body, axes, {found.contraction.chain[0]: values}
+        subject, subject.nest.body, axes, {found.contraction.main.root: values}
     )
     adding = tree.Evaluate(operators.update(found.op, found.target, sum_))
     marks = (node for node in walk(body) if isinstance(node, projection.Marked))

@@ -19,7 +19,7 @@ from omp2ptx.tile.rewriting import statements_of
 from omp2ptx.tile.subject import Subject
 from omp2ptx.tile.tensor.cores import OPERANDS
 from omp2ptx.tile.tensor.formulas import Formula, formula_of, is_pure
-from omp2ptx.tile.tiling import UnsuitedError
+from omp2ptx.tile.tiling import UnsuitedError, always_happens
 
 _NOT_A_PRODUCT = "its step is not 'sum += x * y', with x the same across a row and y down a column"
 
@@ -42,8 +42,11 @@ class SumOfProducts:
 def recognize(subject: Subject, found: Contraction, allows_tf32: bool) -> SumOfProducts:
     if subject.steps:
         raise UnsuitedError(f"the range of '{found.depth.name}' differs from point to point")
-    folding = {loop.index for loop in found.chain}
-    others = (loop for loop in subject.nest.loops if loop not in found.chain)
+    inside = (access for access in subject.nest.shared_accesses if found.main.root in access.loops)
+    if guarded := next((access for access in inside if not always_happens(access)), None):
+        raise UnsuitedError(f"'{guarded.text}' is conditional")
+    folding = {loop.index for loop in found.main.chain}
+    others = (loop for loop in subject.nest.loops if loop not in found.main.chain)
     if len(found.folds) > 1 or any(loop.index in folding for loop in others):
         raise UnsuitedError("it has more than one sum in a row")
     step = _Step(subject, found)
@@ -53,7 +56,7 @@ def recognize(subject: Subject, found: Contraction, allows_tf32: bool) -> SumOfP
         if not _keeps_sum(odd, sum_):
             raise UnsuitedError(f"its step takes a sum in '{sum_}' through '{odd}'")
     nodes = [step.narrowest(factor) for factor in factors]
-    left, right = (formula_of(subject, node, found.chain[0], step.values) for node in nodes)
+    left, right = (formula_of(subject, node, found.main.root, step.values) for node in nodes)
     if found.down in right.indices:
         left, right = right, left
     sides = {found.down, found.across}
@@ -118,7 +121,7 @@ class _Step:
 
     def accumulation(self) -> tuple[tree.Expr, str, list[tree.Expr]]:
         """The step's last statement, before which it may only set temporaries, once each."""
-        *before, last = [*self._statements(self.found.chain[0].source)] or [tree.Block([])]
+        *before, last = [*self._statements(self.found.main.root.source)] or [tree.Block([])]
         for statement in before:
             self._note_temporary(statement)
         change = last.expression if isinstance(last, tree.Evaluate) else None
@@ -188,7 +191,7 @@ class _Step:
         """Whether it means the same after the folding loops, and only the sum changes it there."""
         if any(access.node is target for access in self.subject.nest.shared_accesses):
             return True  # a register stands for it, or the nest is no contraction
-        source = self.found.chain[0].source
+        source = self.found.main.root.source
         moving = written_variables(source).keys() - {root_variable(target)}
         moving.update(self.values, declared_in(source))
         return not has_effects(target) and moving.isdisjoint(free_variables(target))
@@ -204,7 +207,7 @@ class _Step:
             ):
                 value, liveness = change.value, self.subject.parallelism.liveness
                 is_local = not (
-                    liveness.is_used_after(self.found.chain[0].source, variable)
+                    liveness.is_used_after(self.found.main.root.source, variable)
                     or self.subject.variables.is_in_memory(variable)
                 )
             case _:
