@@ -91,7 +91,7 @@ def interleaved(calls: Mapping[str, Callable[[], object]]) -> dict[str, float]:
 
 def measure(name: str, kernels: Mapping[str, Callable[..., None]], problem: Problem) -> Measurement:
     """`kernels` all do what the one called `name` does. The error is the worst of theirs."""
-    torch.backends.cuda.matmul.allow_tf32 = problem.allows_tf32
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = problem.allows_tf32
     *inputs, output = _tensors(problem)
     before = output.clone()
     reference = problem.formula(*(each.double() for each in inputs), before.double().clone())

@@ -76,6 +76,26 @@ def product_relu(n: int) -> Problem:
     return Problem([n, a, b, random(n), c], formula, 2 * n**3, "PyTorch", has_rows=False)
 
 
+def triangular_product(n: int) -> Problem:
+    """The peer multiplies the zeros too."""
+    a, b, c = matrices(n, n, n)
+    return Problem([n, a.tril(), b, c], _set, n**3, has_rows=False)
+
+
+def two_products(n: int) -> Problem:
+    def formula(a: Tensor, b: Tensor, c: Tensor) -> Tensor:
+        return _set(a, b, c).addmm_(b, a, alpha=-1)
+
+    return Problem([n, *matrices(n, n, n)], formula, 4 * n**3, has_rows=False)
+
+
+def convolution(batch: int, depth: int, n: int) -> Problem:
+    shapes = ((batch, depth, n + 2, n + 2), (depth, depth, 3, 3), (batch, depth, n, n))
+    arguments = [batch, depth, n, *(random(*shape) for shape in shapes)]
+    work = 18 * batch * depth**2 * n**2
+    return Problem(arguments, lambda x, weight, _: torch.conv2d(x, weight), work, "PyTorch")
+
+
 def half_ikj(n: int) -> Problem:
     def formula(a: Tensor, b: Tensor, c: Tensor) -> Tensor:
         wider = {} if a.dtype == c.dtype else {"out_dtype": c.dtype}
@@ -170,6 +190,9 @@ CASES: dict[str, tuple[Callable[..., Problem], list[tuple[int, ...]]]] = {
     "product_of_columns": (partial(added, transposed="a"), [(4096,)]),
     "product_of_rows": (partial(added, transposed="b"), [(4096,)]),
     "product_relu": (product_relu, [(4096,)]),
+    "triangular_product": (triangular_product, [(4096,)]),
+    "two_products": (two_products, [(4096,)]),
+    "convolution": (convolution, [(8, 128, 128)]),
     "vecadd": (vecadd, [(1 << 28,)]),
     "transpose": (transpose, [_ROWS]),
     "blur5x5": (blur5x5, [(16384, 16384)]),

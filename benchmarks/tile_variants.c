@@ -1,4 +1,4 @@
-/* Nests that say what those of tile_kernels.c do in other ways, with no tuning. */
+/* Nests that say what those of tile_kernels.c do in other ways, and their kin, with no tuning. */
 
 void product_ikj(int n, const float *a, const float *b, float *c)
 {
@@ -51,6 +51,49 @@ void product_relu(int n, const float a[n][n], const float b[n][n], const float *
                 sum += a[i][k] * b[k][j];
             c[i][j] = sum > 0 ? sum : 0;
         }
+}
+
+void triangular_product(int n, const float a[n][n], const float b[n][n], float c[n][n])
+{
+    #pragma tile
+    for (int i = 0; i < n; i++)
+        for (int j = 0; j < n; j++) {
+            float sum = 0;
+            for (int k = 0; k <= i; k++)
+                sum += a[i][k] * b[k][j];
+            c[i][j] = sum;
+        }
+}
+
+void two_products(int n, const float a[n][n], const float b[n][n], float c[n][n])
+{
+    #pragma tile
+    for (int i = 0; i < n; i++)
+        for (int j = 0; j < n; j++) {
+            float sum = 0;
+            for (int k = 0; k < n; k++)
+                sum += a[i][k] * b[k][j];
+            for (int k = 0; k < n; k++)
+                sum -= b[i][k] * a[k][j];
+            c[i][j] = sum;
+        }
+}
+
+void convolution(int batch, int depth, int n, const float in[batch][depth][n + 2][n + 2],
+                 const float weight[depth][depth][3][3], float out[batch][depth][n][n])
+{
+    #pragma tile
+    for (int image = 0; image < batch; image++)
+        for (int filter = 0; filter < depth; filter++)
+            for (int y = 0; y < n; y++)
+                for (int x = 0; x < n; x++) {
+                    float sum = 0;
+                    for (int k = 0; k < depth; k++)
+                        for (int dy = 0; dy < 3; dy++)
+                            for (int dx = 0; dx < 3; dx++)
+                                sum += in[image][k][y + dy][x + dx] * weight[filter][k][dy][dx];
+                    out[image][filter][y][x] = sum;
+                }
 }
 
 void half_ikj(int n, const _Float16 *a, const _Float16 *b, float *c)
