@@ -71,6 +71,8 @@ BRANCH = "@p bra over; st.u32 [base+4], 1; over:"
         f"and.b32 r0, r0, 0xff; setp.ne.u32 p, r0, 5; {BRANCH}",
         f"add.u32 r0, r0, 2; shl.b32 r0, r0, 24; setp.lt.s32 p, r0, 0; {BRANCH}",
         f"setp.eq.u32 p, r0, 0; {BRANCH}",
+        f"mul.wide.u32 a0, r0, 256; cvt.u32.u64 r0, a0; and.b32 r0, r0, 0xffff; "
+        f"setp.ne.u32 p, r0, 0x500; {BRANCH}",
         f"prmt.b32 r0, r0, 0, 0x4440; setp.gt.u32 p, r0, 9; {BRANCH}",
         "mul.f32 r0, r0, r0; setp.eq.u32 p, tid, 0; selp.b32 r0, 1, r0, p; st.u32 [base+4], r0;",
         f"setp.eq.u32 p, r0, 5; setp.ne.u32 q, tid, 0; and.pred p, p, q; {BRANCH}",
@@ -87,6 +89,8 @@ def test_undefined_bits_that_decide_nothing_are_no_error(snippets, use):
         ("and.b32 r0, r0, 0x100; mad.wide.u32 a0, r0, 0, base; ld.u8 r1, [a0];", "an address"),
         ("add.u32 r0, r0, 1; st.u32 [base], r0;", "a result"),
         ("red.add.u32 [base], r0;", "a result"),
+        ("mul.wide.u32 a0, r0, 4; st.u64 [base], a0;", "a result"),
+        (f"mul.wide.u32 a0, r0, 256; setp.eq.u64 p, a0, 0x500; {BRANCH}", "a branch"),
         (
             "shfl.sync.idx.b32 r0, r0, 0, 31, 1; cvt.rn.f32.u32 r0, r0; st.u32 [base], r0;",
             "a result",

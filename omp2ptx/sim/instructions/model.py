@@ -128,6 +128,9 @@ def _result_shadow(
     width: int,
 ) -> Shadow:
     masks = [each.mask for each in shadows]
+    if rule == "scale":  # LLVM packs bytes into a word by widening products with 256, 65536...
+        moves_bytes = values[1].text in ("256", "65536", "16777216")
+        rule, letters = ("move", "Tt") if moves_bytes else ("mix", letters)
     if rule == "mix":
         return shadow.mixed(code, shadows, width)
     if rule in ("and", "or"):
