@@ -153,7 +153,7 @@ def _variable(checker: Checker, node: Node, type_: types.Type) -> list[tree.Stmt
     variable.aligned = max(variable.aligned, declarators.requested_alignment(checker, node))
     variable.weak |= bool(declarators.attribute(node, "weak"))
     if node.init is None:
-        if checker.scopes and variable.defined and not checker.on_host:
+        if checker.scopes and not variable.file_scope and not checker.on_host:
             operators.size_of(type_, node.coord)
         return _declared(checker, variable, None)
 

@@ -7,6 +7,7 @@ error only if the region uses it.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from pycparser import c_ast
@@ -28,6 +29,7 @@ from omp2ptx.frontend.directives import LOOP_TRANSFORMATIONS, Applies, Directive
 from omp2ptx.frontend.scope import Checker, Scope
 from omp2ptx.frontend.source import Location
 from omp2ptx.frontend.syntax import Node
+from omp2ptx.frontend.traversal import free_variables
 from omp2ptx.frontend.unit import Unit
 
 REGIONS = ("target", TILE_PRAGMA)
@@ -59,6 +61,8 @@ class HostDirective:
     allocated: list[tree.Variable] = field(default_factory=list)  # by an `allocate` directive
     address_uses: dict[int, tree.Variable] = field(default_factory=dict)  # see `_watch`
     reduced_rows: dict[str, list[types.Type]] = field(default_factory=dict)  # see `_reduced_rows`
+    reductions: tree.Construct | None = None  # see `_reductions`
+    externs: list[tree.Variable] = field(default_factory=list)  # see `_externs`
 
     @property
     def at(self) -> Location:
@@ -140,6 +144,8 @@ def _directive(
         choices = selectors.choose_directives(checker, directive)
         with checker.copying(len(choices), directive.at):
             result.choices = [(each, _directive(checker, node, each.directive)) for each in choices]
+        for _, choice in result.choices:
+            choice.reductions = _reductions(checker, choice.directive)
         return result
     if directive:
         _check(checker, result, directive)
@@ -157,6 +163,13 @@ def _watch(checker: Checker, result: HostDirective) -> Checker:
     return replace(checker, watched=checker.watched | dict.fromkeys(listed, result.address_uses))
 
 
+def _reductions(checker: Checker, directive: Directive | None) -> tree.Construct | None:
+    """Of a metadirective's choice, which device code lacks if a device chooses another."""
+    with suppress(CompileError):  # the host compiler judges it
+        return clauses.check(checker, directive, only="reduction") if directive else None
+    return None
+
+
 def _reduced_rows(checker: Checker, directive: Directive) -> dict[str, list[types.Type]]:
     """If the directive reduces: its variables whose rows have a variable length, each with the
     types that it takes subscripts of."""
@@ -166,11 +179,7 @@ def _reduced_rows(checker: Checker, directive: Directive) -> dict[str, list[type
     names = {name: each for scope in checker.scopes for name, each in scope.names.items()}
     for name in words & names.keys():
         if isinstance(variable := names[name], tree.Variable):
-            levels, type_ = list[types.Type](), variable.type
-            if isinstance(type_, types.Pointer):
-                levels, type_ = [type_], type_.target
-            while isinstance(type_, types.Array):
-                levels, type_ = [*levels, type_], type_.element
+            levels = types.subscripted(variable.type)
             if any(map(types.is_variable_length, levels[1:])):
                 found[name] = levels
     return found
@@ -195,6 +204,7 @@ def _check(checker: Checker, result: HostDirective, directive: Directive) -> Non
             device = replace(checker, on_host=False, constructs=around, labels={}, bounds=[])
             with device.nested():
                 result.construct.body = statements.check(device, body)
+            result.externs = _externs(checker, directive, result.construct.body)
     elif name in LOOP_TRANSFORMATIONS:
         result.construct = replace(
             clauses.check(checker, directive), body=_loop_headers(checker, body)
@@ -212,6 +222,18 @@ def _check(checker: Checker, result: HostDirective, directive: Directive) -> Non
         result.construct = clauses.check(checker, directive)
     elif name in ("task", "taskwait") and any(t.value == "depend" for t in directive.rest):
         result.construct = clauses.check(checker, directive, only="depend")
+
+
+def _externs(checker: Checker, directive: Directive, body: tree.Stmt) -> list[tree.Variable]:
+    """The globals that a region uses, and that their names do not mean at its directive."""
+
+    def is_visible(variable: tree.Variable) -> bool:
+        if any(variable.name in scope.names for scope in checker.scopes):
+            return checker.find(variable.name) is variable
+        chunks = checker.unit.chunks_declaring(variable.name)
+        return any(chunk.start < directive.at.offset for chunk in chunks)
+
+    return [v for v in free_variables(body) if v.file_scope and not is_visible(v)]
 
 
 def _declare_target(checker: Checker, directive: Directive) -> None:

@@ -319,6 +319,16 @@ def is_aggregate(type_: Type) -> bool:
     return isinstance(type_, Array | Record)
 
 
+def subscripted(type_: Type) -> list[Type]:
+    """The types that take subscripts on the way from an array or a pointer to an element."""
+    levels: list[Type] = []
+    if isinstance(type_, Pointer):
+        levels, type_ = [type_], type_.target
+    while isinstance(type_, Array):
+        levels, type_ = [*levels, type_], type_.element
+    return levels
+
+
 def is_variable_length(type_: Type) -> bool:
     return isinstance(type_, Array) and (
         type_.bound is not None or is_variable_length(type_.element)

@@ -28,7 +28,8 @@ def for_region(
     unmapped = _unmapped_members(unit, host, region) + _left_to_callees(
         unit, analysis, host, region
     )
-    return idle + _lost_writes(unit, host, region) + unmapped
+    lost = _lost_writes(unit, host, region) + _lost_pointers(unit, host, region)
+    return idle + lost + unmapped
 
 
 def for_error(construct: tree.Construct) -> list[Diagnostic]:
@@ -77,6 +78,27 @@ def _lost_writes(unit: Unit, host: HostDirective, region: Region) -> list[Diagno
             message = f"the host will not see this change to '{name}'; add 'map(tofrom: {name})'"
             found.append(warning("offload-lost-write", message, write.at))
     return found
+
+
+def _lost_pointers(unit: Unit, host: HostDirective, region: Region) -> list[Diagnostic]:
+    """OpenMP never copies an attached pointer back, and no clause shows that these are attached."""
+    assert host.construct
+    assert host.construct.body
+    found = []
+    for mapping in region.mappings:
+        pointer = mapping.item.base
+        is_attached = isinstance(pointer, tree.Member) and mapping.item.sections
+        if not (is_attached and MapFlag.IMPLICIT in mapping.flags):
+            continue
+        write = members.move_of(pointer, host.construct.body)
+        if write and write.at and not _DEVICE_POINTERS.search(unit.source.text):
+            text = printer.spell(pointer)
+            message = (
+                f"the host will not see this change to '{text}', which points to mapped data; "
+                f"keep an index instead, or add 'map({text}[0:0])' if only the device needs it"
+            )
+            found.append(warning("offload-lost-write", message, write.at))
+    return list({each.message: each for each in found}.values())
 
 
 def _shared_writes(root: tree.Node) -> dict[tree.Variable, tree.Node]:

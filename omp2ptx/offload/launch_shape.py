@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import reduce
 
 from omp2ptx.frontend import constants, tree, types
@@ -138,8 +139,14 @@ class LaunchShape:
 
 def _harmless(node: tree.Expr) -> tree.Expr:
     """A value from inside the region, in a form for the host. That computes it even if the device
-    never does, so no division may trap."""
+    never does, so no division may trap. Nor may it name a type, which the region may declare."""
     node = map_children(node, _harmless)
+    if isinstance(node, tree.Convert) and isinstance(node.type, types.Pointer) and node.spelling:
+        return replace(node, spelling="void *")
+    if isinstance(node, tree.Offset) and isinstance(node.type, types.Pointer):
+        rows = f"char (*)[{node.type.target.size or 1}]"
+        moved = replace(node, pointer=tree.Convert(node.type, node.pointer, rows))
+        return tree.Convert(node.type, moved, "void *")
     if not (isinstance(node, tree.Binary) and _may_trap(node)):
         return node
     is_signed = isinstance(node.type, types.Integer) and node.type.signed
@@ -173,5 +180,8 @@ def _count(construct: tree.Construct, clause: str) -> tree.Expr | None:
 
 def _is_plain(value: tree.Expr) -> bool:
     if has_effects(value) or any(isinstance(n, tree.Deref) for n in walk(value)):
+        return False
+    pointers = (n.type for n in walk(value) if isinstance(n, tree.Offset))
+    if any(isinstance(p, types.Pointer) and types.is_variable_length(p.target) for p in pointers):
         return False
     return _nested_divisors(value) <= _MOST_NESTED_DIVISORS

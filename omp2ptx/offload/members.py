@@ -201,6 +201,16 @@ def with_holders(pointers: list[tree.Expr]) -> Iterator[tuple[tree.Member, tree.
             yield pointer, holder.variable
 
 
+def move_of(pointer: tree.Expr, body: tree.Stmt) -> tree.Node | None:
+    """The first store to the pointer, unless the code begins by giving it a value of its own."""
+    uses = [node for node in walk(body) if same_expression(node, pointer)]
+    for node in walk(body):
+        if isinstance(node, tree.Assign | tree.Update) and node.target in uses:
+            is_fresh = isinstance(node, tree.Assign) and {*walk(node.value)}.isdisjoint(uses)
+            return None if is_fresh and node.target is uses[0] else node
+    return None
+
+
 def followed_pointers(body: tree.Stmt) -> list[tree.Expr]:
     """What the code dereferences or hands on, as it is or by way of other variables, rather than
     just compares."""

@@ -13,6 +13,7 @@ HEAD = "struct s { int x, *p; int b : 3; };\nvoid f(int n, int *p, double d, str
 HEAD += "int a[8], x = 0; const int c = 1;\n"
 LOOP = "\nfor (int i = 0; i < n; i++) a[i] = i;"
 FLAT = "#pragma omp target teams distribute parallel for"
+HELD = "#pragma omp target enter data map(to: s.p[0:n])\n#pragma omp target"
 
 # A body, the text that the caret must point at, and part of the message.
 MISTAKES = [
@@ -75,6 +76,19 @@ MISTAKES = [
     (FLAT + " reduction(/: x)" + LOOP, "x)", "no reduction '/'"),
     (FLAT + " reduction(&: d)" + LOOP, "d)", "no reduction '&' for the type 'double'"),
     (FLAT + " reduction(+: p)" + LOOP, "p)", "reduce a section"),
+    (f"_Atomic int t;\n{FLAT} reduction(+: t){LOOP}", "t)", "which is _Atomic"),
+    ("_Atomic int t;\n#pragma omp target simd linear(t)" + LOOP, "t)", "which is _Atomic"),
+    ("#pragma omp target\n{ a[0] = x; { extern int x; a[1] = x + 1; } }", "x + 1", "rename one"),
+    (
+        "#pragma omp target\n{ extern struct own { int n; } g; x = g.n; }",
+        "g.n",
+        "before the region",
+    ),
+    (
+        "int v[n];\n#pragma omp target\n#pragma omp scope reduction(task, +: v)\nv[0]++;",
+        "v)",
+        "use 'taskgroup task_reduction'",
+    ),
     (FLAT + " reduction(+: c)" + LOOP, "c)", "is const"),
     (FLAT + " reduction(+: s.x)" + LOOP, "s.x", "cannot be reduced"),
     (FLAT + "\nfor (int i = 0; i < n; i *= 2);", "for", "a fixed amount"),
@@ -185,6 +199,9 @@ def warnings_of(tmp_path, body):
         ("#pragma omp target\ns.p[0] = 1;", [("offload-unmapped-member", 5)]),
         ("#pragma omp target map(s, s.p[0:n])\ns.p[0] = 1;", []),
         ("#pragma omp target\n{ s.p = a; s.p[0] = 1; }", []),
+        (HELD + "\na[0] = *s.p++;", [("offload-lost-write", 6)]),
+        (HELD + "\n{ s.p = s.p + 1; *s.p = 1; }", [("offload-lost-write", 6)]),
+        (HELD + " map(s, s.p[0:0])\na[0] = *s.p++;", []),
         ("#pragma omp target map(p[:])\n;", [("offload-unsized-section", 4)]),
         ("#pragma omp error severity(warning)", [("omp-error", 4)]),
         ("#pragma omp target" + LOOP, [("offload-serial", 4)]),

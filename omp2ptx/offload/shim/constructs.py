@@ -13,7 +13,7 @@ from omp2ptx.frontend.source import Location
 from omp2ptx.offload import items
 from omp2ptx.offload.mappings import explicit, storage_beside_members
 from omp2ptx.offload.model import Capture, Mapping, Passing, Region, Variant
-from omp2ptx.offload.shim import dependences
+from omp2ptx.offload.shim import dependences, externs
 from omp2ptx.offload.shim.maps import MapWriter
 
 _KINDS = {
@@ -73,6 +73,8 @@ class ConstructWriter:
         text = self._placed(f"{{ {self._opening(region.mappings)}{self._if_device(on_device)}")
         on_host = self._placed(self._for_python(region) + self._run_now())
         text += f"else {{ {on_host}{fallback} }} }}"
+        if declared := "".join(externs.declarations(self.host, region, on_device)):
+            text = f"{self._placed('{ ' + declared)}{text}}}"
         reductions = [c.text for c in self.construct.clauses if c.name == "in_reduction"]
         task = self.pragma(f"task if(0) default(shared) {' '.join(reductions)}")
         return self._placed(task) + text if reductions else text

@@ -23,6 +23,7 @@ from omp2ptx.offload.shim import (
     fallback,
     nests,
     reduced_rows,
+    scopes,
     splice,
     tasks,
 )
@@ -51,7 +52,23 @@ def write(out: splice.Splicer, node: HostDirective) -> str:
     if re.match(r"requires|(begin |end )?(assumes|declare (variant|target))", directive.name):
         raise CompileError(f"'{directive.spelling}' must stand at file scope", directive.at)
     text = _RULES.get(directive.name, _passed_on)(out, node, directive)
-    return text if out.region and _is_teams(node) else reduced_rows.with_lengths([node], text)
+    if out.region and _is_teams(node):
+        return text
+    typed = on_device(out, node)
+    if typed and not _has_clang(out):
+        text = tasks.in_a_team(typed, text)
+    return reduced_rows.with_lengths(node, typed, text)
+
+
+def on_device(out: splice.Splicer, node: HostDirective) -> tree.Construct | None:
+    """The directive with its types, if a device may run it."""
+    if node in out.regions or not node.directive:
+        return node.construct
+    return _typed(out.region or _device_body(out, node.function), node.directive)
+
+
+def _has_clang(out: splice.Splicer) -> bool:
+    return "__clang__" in out.code.unit.source.macros
 
 
 def _is_teams(node: HostDirective) -> bool:
@@ -130,15 +147,19 @@ def _region(out: splice.Splicer, node: HostDirective, directive: Directive) -> s
     is_target = directive.leaves[0] == "target"
     sharing = nests.plan(out.code.unit, node.construct, node.construct, statement.end)
     detour = atomic_variables.plan(node.construct, region, out.code.unit.source.text)
-    replaced = {*out.names, *detour.variables}
+    others = {*detour.variables, *node.externs}
+    direct = [] if _has_clang(out) else atomic_variables.direct(node.construct, region, others)
+    replaced = {*out.names, *detour.variables, *direct}
     body = out.code.unit.source.text[statement.body_start : statement.end]
     pragmas = fallback.region_pragmas(directive, node.construct, region, replaced, sharing, body)
+    pragmas[0] += "".join(f" has_device_addr({variable.name})" for variable in direct)
     calls = fallback.hidden_calls(out.code.unit, statement.body_start, statement.end)
     edits = [splice.Edit(*each) for each in (*calls, *sharing.edits, *detour.edits)]
     inside = replace(out.editing(edits), region=node.construct)
     on_host = "".join(out.pragma(node, text) for text in pragmas if is_target) + inside.body(node)
-    teams = filter(_is_teams, host.flatten(node.children))
-    on_host = reduced_rows.with_lengths([node, *teams], on_host)
+    on_host = atomic_variables.with_copies(region, direct, on_host)
+    for each in (node, *filter(_is_teams, host.flatten(node.children))):
+        on_host = reduced_rows.with_lengths(each, on_device(inside, each), on_host)
     on_host = f"{{ {detour.declarations}{on_host}}}" if detour.variables else on_host
     for variable in () if is_target else node.construct.variables("private"):
         on_host = f"{{ __typeof__({variable.name}) {variable.name};{on_host}}}"
@@ -196,18 +217,9 @@ def _task(out: splice.Splicer, node: HostDirective, directive: Directive) -> str
 
 
 def _scope(out: splice.Splicer, node: HostDirective, directive: Directive) -> str:
-    """Older host compilers lack `firstprivate` here, so the copies are made by hand."""
-    listed = (c.arguments for c in directive.clauses if c.name == "firstprivate")
-    names = [directive.text_of(tokens) for arguments in listed for tokens in arguments]
-    saved = "".join(f"const void *__omp2ptx_{name} = &{name}; " for name in names)
-    copies = "".join(
-        f"__typeof__({name}) {name}; "
-        f"__builtin_memcpy((void *)&{name}, __omp2ptx_{name}, sizeof {name}); "
-        for name in names
-    )
-    kept = (c.text for c in directive.clauses if c.name not in ("firstprivate", "allocate"))
-    pragma = out.pragma(node, " ".join(["scope", *kept]))
-    return _with_wait(node, directive, f"{pragma}{{ {saved}{{ {copies}{out.body(node)}}} }}")
+    copies = scopes.plan(directive, on_device(out, node))
+    pragma = out.pragma(node, " ".join(["scope", *copies.clauses]))
+    return _with_wait(node, directive, copies.around(pragma, out.body(node)))
 
 
 def _transformed(out: splice.Splicer, node: HostDirective, directive: Directive) -> str:

@@ -144,7 +144,7 @@ def _clauses(directive: Directive, dropped: frozenset[str]) -> Iterator[str]:
     for clause in directive.clauses:
         if clause.name == "if":
             yield _if(directive, clause)
-        elif clause.name == "firstprivate":
+        elif clause.name == "firstprivate" and clause.name not in dropped:
             takes_it = directive.leaves not in (("target", "simd"), ("target", "loop"))
             listed = ", ".join(map(directive.text_of, clause.arguments))
             yield f"firstprivate({listed})" * (takes_it and "target" not in clause.modifiers)

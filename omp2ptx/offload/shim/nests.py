@@ -19,7 +19,7 @@ from omp2ptx.frontend import constants, tree, types
 from omp2ptx.frontend.traversal import constructs_in, free_variables, walk
 from omp2ptx.frontend.unit import Unit
 from omp2ptx.offload import leaves, loops, transformations
-from omp2ptx.offload.shim import loop_headers
+from omp2ptx.offload.shim import loop_headers, reduced_rows
 
 _OF_SIMD = ("safelen", "simdlen", "aligned", "nontemporal")
 
@@ -59,6 +59,14 @@ def plan(unit: Unit, root: tree.Stmt, node: tree.Construct | None, end: int) -> 
         unshared = nest.variables
     clauses = [f"collapse({depth})"] * (depth > 1) + _for_counters(root, node, unshared)
     clauses += [f"private({', '.join(own)})"] * bool(added)
+    if arrays := _last_arrays(node):  # one task runs the nest, and can work on the originals
+        dropped |= {"firstprivate", "lastprivate"}
+        clauses += [f"shared({array.name})" for array in arrays] + [
+            f"{clause.name}({'conditional: ' * ('conditional' in clause.modifiers)}{item.text})"
+            for clause in node.clauses
+            for item in clause.items
+            if clause.name in ("firstprivate", "lastprivate") and item.variable not in arrays
+        ]
     return Sharing(dropped, " ".join(clauses) + "".join(f"\n{loop}" for loop in added), edits)
 
 
@@ -101,9 +109,16 @@ def _misplaces_sections(node: tree.Construct) -> bool:
 
     def is_misplaced(item: tree.Item) -> bool:
         has_offset = any(constants.evaluate(section.lower) != 0 for section in item.sections)
+        has_offset |= reduced_rows.may_be_empty(item)
         return has_offset or not item.variable or types.is_variable_length(item.variable.type)
 
     return node.leaves[-1] == "simd" and any(map(is_misplaced, _reduced(node)))
+
+
+def _last_arrays(node: tree.Construct) -> list[tree.Variable]:
+    """Those of variable length in a `taskloop lastprivate`, on which gcc 12 crashes."""
+    listed = node.variables("lastprivate") if "taskloop" in node.leaves else []
+    return [variable for variable in listed if types.is_variable_length(variable.type)]
 
 
 def _runs_in_order(node: tree.Construct, nest: loops.Nest) -> bool:
@@ -117,7 +132,7 @@ def _runs_in_order(node: tree.Construct, nest: loops.Nest) -> bool:
     if _misplaces_sections(node) and not _has_other_loop_leaf(node):
         return True
     needs_last = node.variables("lastprivate", "linear") and not nest.is_whole
-    return bool(node.value("ordered") or needs_last)
+    return bool(node.value("ordered") or needs_last or _last_arrays(node))
 
 
 def _headers(

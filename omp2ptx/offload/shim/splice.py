@@ -45,6 +45,7 @@ class Splicer:
         registration = file_scope.registration(self.code)
         counters = dict.fromkeys(re.findall(r"\b__omp2ptx_counter\d+\b", body))
         own = _prelude() + "".join(f"static long {name};\n" for name in counters)
+        own += reduced_rows.spare_memory(body)
         parts = (text[:start], _OWN_TEXT, own, self.marker(start), body)
         return "".join([*parts, _OWN_TEXT, registration])
 
@@ -56,7 +57,8 @@ class Splicer:
         return self.code.unit.source.marker_text(offset)
 
     def pragma(self, node: HostDirective, text: str) -> str:
-        return f"{self.marker(node.at.offset)}#pragma omp {reduced_rows.pragma_text(node, text)}\n"
+        text = reduced_rows.pragma_text(node, directives.on_device(self, node), text)
+        return f"{self.marker(node.at.offset)}#pragma omp {text}\n"
 
     def body(self, node: HostDirective) -> str:
         """The statement under a directive."""

@@ -43,8 +43,46 @@ static void known_to_the_host(const char *name)
     EXPECT(top, 270);
 }
 
+static void add_as_task(int *a, int n)
+{
+#pragma omp task in_reduction(+: a[0:n])
+    for (int k = 0; k < n; k++)
+        a[k]++;
+}
+
+/* With n == 0 the sections are empty, and the pointer is null. */
+static void perhaps_empty(int n)
+{
+    int data[2] = {0}, rows[3][2] = {{0}, {7, 7}}, count = 0, *a = n ? data : NULL;
+#pragma omp target teams distribute parallel for reduction(+: a[0:n], rows[1:n], count)
+    for (int i = 0; i < 100; i++) {
+        count++;
+        for (int k = 0; k < n; k++)
+            a[k]++, rows[1 + k][1]++;
+    }
+#pragma omp target map(a[0:n])
+    {
+#pragma omp simd reduction(+: a[0:n])
+        for (int i = 0; i < 10; i++)
+            for (int k = 0; k < n; k++)
+                a[k]++;
+#pragma omp metadirective when(device = {kind(gpu)}: simd reduction(+: rows[1][:n])) \
+    default(parallel for reduction(+: rows[1][:n]))
+        for (int i = 0; i < 10; i++)
+            for (int k = 0; k < n; k++)
+                rows[1][k]++;
+#pragma omp taskgroup task_reduction(+: a[0:n])
+        add_as_task(a, n);
+    }
+    EXPECT(count, 100);
+    EXPECT(data[1], n ? 111 : 0);
+    EXPECT(rows[1][1], n ? 117 : 7);
+}
+
 int main(void)
 {
+    perhaps_empty(0);
+    perhaps_empty(2);
     known_to_the_device();
     known_to_the_host("four");
 

@@ -53,6 +53,49 @@ static void atomic_variables(void)
     EXPECT(start, 5);
 }
 
+static void atomics_in_clauses(void)
+{
+    atomic_int count = 0, step = 2, last = 0;
+#pragma omp target teams distribute parallel for map(count) shared(count) firstprivate(step) \
+    lastprivate(last) num_threads(step)
+    for (int i = 0; i < 100; i++)
+        count += step, last = i;
+#pragma omp target map(count) firstprivate(step)
+    {
+        step++;
+#pragma omp task depend(inout: count)
+        count += step;
+#pragma omp taskwait
+    }
+    EXPECT(count, 203);
+    EXPECT(last, 99);
+    EXPECT(step, 2);
+}
+
+static void bounds_declared_inside(int n)
+{
+    int data[8], trips = 0;
+    struct { char unused; } listed_later;
+    (void)listed_later;
+#pragma omp target map(trips)
+    {
+        typedef struct { int a, b; } *pairs;
+#pragma omp parallel for reduction(+: trips)
+        for (int i = 0; i < (int *)((pairs)data + n) - data; i++)
+            trips++;
+    }
+#pragma omp target teams distribute parallel for reduction(+: trips)
+    for (int j = 0; j < n; j++) {
+        extern int listed_later, mapped_later[];
+        for (int i = 0; i < listed_later; i++)
+            trips += mapped_later[1];
+    }
+    EXPECT(trips, 2 * n + n * 5 * 10);
+}
+
+int listed_later = 5, mapped_later[] = {1, 10};
+#pragma omp declare target(listed_later)
+
 static void declared_inside(void)
 {
     int is_null = 0;
@@ -78,6 +121,39 @@ static void last_of_variable_length(int n)
                 v[k] = i;
     }
     EXPECT(v[3], 7);
+    int last, step = 2;
+#pragma omp target parallel map(v, last)
+#pragma omp single
+#pragma omp taskloop lastprivate(v, last) firstprivate(step)
+    for (int i = 0; i < 8; i++)
+        for (int k = 0; k < n; k++)
+            v[k] = last = i * step;
+    EXPECT(v[3] + last, 28);
+}
+
+static void scopes_of_variable_length(int n)
+{
+    int own[n], sums[n], part[n], threads = 0, copied = 0;
+    own[1] = 5;
+    for (int k = 0; k < n; k++)
+        sums[k] = part[k] = 1;
+#pragma omp target parallel num_threads(3) reduction(+: threads, copied)
+    {
+        threads++;
+#pragma omp scope private(own) reduction(+: sums, part[1:n - 1])
+        {
+            own[1] = sizeof sums / sizeof *sums;
+            sums[0] += own[1], part[n - 1]++;
+        }
+        short partly_written[n + 1];
+#pragma omp single copyprivate(partly_written)
+        partly_written[1] = 8;
+        copied += partly_written[1];
+    }
+    EXPECT(own[1], 5);
+    EXPECT(sums[0], 1 + threads * n);
+    EXPECT(part[0] + part[n - 1], 2 + threads);
+    EXPECT(copied, 8 * threads);
 }
 
 static double weighted(void)
@@ -93,7 +169,10 @@ int main(void)
     double sum;
     global_pointers();
     atomic_variables();
+    atomics_in_clauses();
+    bounds_declared_inside(3);
     declared_inside();
+    scopes_of_variable_length(4);
     last_of_variable_length(4);
 #pragma omp target map(from: sum)
     sum = weighted();

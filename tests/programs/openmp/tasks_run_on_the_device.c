@@ -14,8 +14,29 @@ static int fibonacci(int n)
     return a + b;
 }
 
+/* On the host the threads' timing matters, so it has many rounds. */
+static void teams_after_a_task_reduction(void)
+{
+    for (int round = 0; round < (omp_get_num_devices() ? 1 : 100); round++) {
+        int sum = 0;
+#pragma omp target map(sum)
+        {
+#pragma omp taskloop reduction(+: sum)
+            for (int i = 0; i < 9; i++)
+                sum++;
+            for (int k = 0; k < 20; k++) {
+#pragma omp parallel for reduction(+: sum) num_threads(4)
+                for (int i = 0; i < 9; i++)
+                    sum++;
+            }
+        }
+        EXPECT(sum, 189);
+    }
+}
+
 int main(void)
 {
+    teams_after_a_task_reduction();
     int result = 0, chain = 1, kept = 0, total = 0, looped = 0, last = 0;
 #pragma omp target parallel num_threads(5) defaultmap(tofrom: scalar)
 #pragma omp single
