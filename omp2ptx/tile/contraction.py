@@ -221,7 +221,7 @@ def _phases(
     statements = statements_of(body)
     marks = [n for n, s in enumerate(statements) if isinstance(s, projection.Marked)]
     end = marks[-1] + 1 if marks else 0
-    counters = {loop.form.variable for loop in subject.nest.loops if loop.form}
+    counters = subject.nest.mere_counters
     changed = written_variables(body).keys() - counters
     kept = [variable for variable in subject.own_variables if variable not in counters]
     repeated: list[tree.Stmt] = []

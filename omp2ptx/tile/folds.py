@@ -124,6 +124,9 @@ def _fold(subject: Subject, chain: list[Loop], in_order: bool) -> Fold:
         is_derived = access.array and access.array.home is Home.DERIVED  # so the element exists
         if access in unsure and not (access.is_certain or is_derived):
             raise UnsuitedError(f"the data decides whether '{access.text}' is used")
+        terms = access.offset.terms if access.offset else ()
+        if (access in unsure or subject.steps) and any(factor % access.size for _, factor in terms):
+            raise UnsuitedError(f"'{access.text}' may be misaligned in the steps that skip it")
     folding = {loop.index for loop in chain}
     operands = [access for access in inside if access.offset and folding & {*access.offset.indices}]
     if written := next((access for access in operands if nest.is_written(access.array)), None):
@@ -154,7 +157,7 @@ def _only_accumulates(subject: Subject, loop: Loop, inside: list[Access]) -> boo
 
 def _state_bytes(subject: Subject, folds: list[Fold]) -> int:
     nest = subject.nest
-    counters = {each.form.variable for each in nest.loops if each.form}
+    counters = nest.mere_counters
     sizes: dict[object, int] = {}
     for fold in folds:
         loop = fold.root

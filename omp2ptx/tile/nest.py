@@ -191,6 +191,27 @@ class Nest:
         return list(dict.fromkeys(loop.index for loop in self.loops if loop.index))
 
     @property
+    def mere_counters(self) -> set[tree.Variable]:
+        """The variables that only get values as the counters of loops."""
+        counted = [(loop.form.variable, loop.source) for loop in self.loops if loop.form]
+        own = {
+            (counter, node)
+            for counter, source in counted
+            for part in filter(None, (*source.init, source.step))
+            for node in walk(part)
+        }
+        others = set()
+        for node in walk(self.body):
+            match node:
+                case (
+                    tree.Assign(target=tree.Name(variable=variable))
+                    | tree.Update(target=tree.Name(variable=variable))
+                    | tree.Declare(variable=variable, initializer=tree.Initializer())
+                ) if (variable, node) not in own:
+                    others.add(variable)
+        return {counter for counter, _ in counted} - others
+
+    @property
     def shared_accesses(self) -> list[Access]:
         return [a for a in self.accesses if a.array is None or a.array.is_shared]
 

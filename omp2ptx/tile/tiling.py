@@ -10,7 +10,7 @@ from omp2ptx.frontend.operators import Operand, binary, convert
 from omp2ptx.frontend.traversal import free_variables, walk, written_variables
 from omp2ptx.tile import ir
 from omp2ptx.tile.ir import Buffer, Dimension, Element, GridAxis, Layout, Limit, Window
-from omp2ptx.tile.nest import Access, Array, Loop
+from omp2ptx.tile.nest import Access, Array, Home, Loop
 from omp2ptx.tile.polynomials import ZERO, Index, Polynomial
 from omp2ptx.tile.subject import Subject
 
@@ -182,12 +182,10 @@ class Tiling:
             {i: loop.first or ZERO for i, loop in loops.items()}
         ).expression()
         counts = {index: loop.count for index, loop in loops.items()}
-        for side, bound in (("<", "first"), (">", "end")):
+        for side, bound in zip("<>", self._section(array), strict=True):
             end = binary("+", start, access.size * (side == ">"))
             extreme = binary("+", end, _reach(offset, counts, side))
-            self.conditions.append(
-                operators.unary("!", binary(side, extreme, subject.result_for(array, bound)))
-            )
+            self.conditions.append(operators.unary("!", binary(side, extreme, bound)))
 
     def buffer(
         self,
@@ -246,15 +244,22 @@ class Tiling:
 
     def within_section(self, access: Access, window: Window) -> Window:
         """One that reads only from the first to the last element that the nest itself does."""
-        subject, array = self.subject, access.array
-        assert array
-        for other in subject.nest.accesses:
-            if other.array is array and not (other.is_derivable or array.is_declared):
-                raise UnsuitedError(f"'{other.text}' hides where '{array.name}' ends")
-        first, end = (operators.lvalue(subject.result_for(array, n)) for n in ("first", "end"))
+        assert access.array
         if window.vector > 1:  # one that the section cuts moves element by element
             window = replace(window, repeats_edge=False, whole_vectors=False)
-        return replace(window, span=(first, end))
+        return replace(window, span=self._section(access.array))
+
+    def _section(self, array: Array) -> tuple[tree.Expr, tree.Expr]:
+        """The offsets between which the array surely exists. The launch finds them from all its
+        accesses, so none that the data may rule out must reach further than the rest."""
+        subject = self.subject
+        own = [access for access in subject.nest.accesses if access.array is array]
+        sure = {(a.loop, a.offset) for a in own if a.offset is not None and always_happens(a)}
+        for access in own if array.home is not Home.DERIVED and not array.is_declared else ():
+            if not access.is_certain and (access.loop, access.offset) not in sure:
+                raise UnsuitedError(f"'{access.text}' hides where '{array.name}' ends")
+        first, end = (operators.lvalue(subject.result_for(array, n)) for n in ("first", "end"))
+        return first, end
 
     def _align(self, array: Array, offset: Polynomial, along: Index, size: int) -> bool:
         """Asks the launch to check that each run starts at a multiple of `size`, unless it plainly

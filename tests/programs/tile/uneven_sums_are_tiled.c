@@ -1,7 +1,7 @@
 /* test: flags="--offload-arch=sm_90 -lm" env="OMP2PTX_SIM=check,arch=sm_90"
          kernels="lower_l\d+_contraction strictly_upper_l\d+_contraction gate_l\d+_contraction
                   padded_l\d+_contraction sparse_l\d+_contraction backwards_l\d+_tensor
-                  channels_l\d+_tensor" */
+                  channels_l\d+_tensor counted_l\d+_contraction" */
 #include "products.h"
 
 /* The other triangle of `a` must not reach the sums. */
@@ -60,6 +60,47 @@ static void gate(int m, int n, int depth)
         for (k = 0; k != n; k++)
             sum -= a[m * depth + i * n + k] * b[(depth + k) * n + j];
         c[i * n + j] = 3 * first + sum;
+    });
+}
+
+/* `p` is a count in the sum, and a loop's counter after it. */
+static void counted(int m, int n, int depth)
+{
+    ARRAY(int, a, m * depth, 0) ARRAY(int, b, depth * n, 0) ARRAY(int, c, m * n, 0)
+    COMPARE(sizes(16, 16), for (int i = 0; i < m; i++) for (int j = 0; j < n; j++) {
+        int p = 0;
+        for (int k = 0; k < depth; k++)
+            p += a[i * depth + k] * b[k * n + j] > 3;
+        int found = p;
+        for (p = 0; p < 3; p++)
+            found += found / 2;
+        c[i * n + j] = found;
+    });
+}
+
+/* An access that never happens says nothing of where `a` ends. */
+static void hankel(int m, int n)
+{
+    int depth = m;
+    ARRAY(int, a, m, 0) ARRAY(int, b, m * n, 0) ARRAY(int, c, m * n, 0)
+#pragma omp target data map(to: a[0:m])
+    COMPARE(sizes(16, 16) map(to: a[0:0]), for (int i = 0; i < m; i++) for (int j = 0; j < n; j++) {
+        int sum = 0;
+        for (int k = 0; k < m - i; k++)
+            sum += a[i + k] * b[k * n + j];
+        c[i * n + j] = sum > 99999 ? a[i + m] : sum;
+    });
+}
+
+static void aligned_by_a_guard(int m, int n, int depth)
+{
+    ARRAY(int, a, m * depth, 0) ARRAY(int, b, 4 * depth * n, 0) ARRAY(int, c, m * n, 0)
+    COMPARE(sizes(16, 16), for (int i = 0; i < m; i++) for (int j = 0; j < n; j++) {
+        int sum = 0;
+        for (int k = 0; k < 4 * depth; k++)
+            if (k % 4 == 0)
+                sum += *(int *)((char *)a + i * depth * 4 + k) * b[k * n + j];
+        c[i * n + j] = sum;
     });
 }
 
@@ -135,6 +176,9 @@ int main(void)
     strictly_upper(41, 16), strictly_upper(18, 17);
     weighted(20, 18);
     gate(20, 24, 12), gate(17, 19, 9), gate(16, 16, 0);
+    counted(17, 18, 12);
+    hankel(20, 16);
+    aligned_by_a_guard(16, 16, 5);
     padded(18, 21, 10);
     sparse(20, 36, 19);
     backwards(70, 20, 21);
