@@ -14,7 +14,7 @@
 #include "transfer.h"
 #include "tuning_records.h"
 
-enum { CHUNK_BYTES = 4 << 20, MAX_RUNS = 20, BAR_WIDTH = 20, SIZE_MASK = 0xff };
+enum { CHUNK_BYTES = 4 << 20, MAX_RUNS = 400, BAR_WIDTH = 20, SIZE_MASK = 0xff };
 static const double trial_seconds = 0.005; /* of repeated runs, for each variant */
 static const double warm_seconds = 0.02;   /* a first run this long needs no repeating */
 static const char scratch_name[] = "a copy for tuning";
