@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from functools import reduce
+
 from omp2ptx.diagnostics import CompileError
 from omp2ptx.frontend import constants, tree, types
 from omp2ptx.frontend.source import Location
@@ -213,6 +216,11 @@ def conditional(test: Operand, a: Operand, b: Operand, at: Location | None = Non
     arms = convert(then, type_), convert(otherwise, type_)
     result = tree.Conditional(type_, condition(test), *arms, at=at)
     return _with_excess_precision(result, then, otherwise)
+
+
+def extreme(side: str, values: Iterable[Operand]) -> Expr:
+    """The least ("<") or greatest (">") of values that may each be evaluated more than once."""
+    return reduce(lambda a, b: conditional(binary(side, a, b), a, b), map(value, values))
 
 
 def _target(operand: Operand) -> Expr:

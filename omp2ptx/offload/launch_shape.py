@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import reduce
 
 from omp2ptx.frontend import constants, tree, types
-from omp2ptx.frontend.operators import binary, conditional, convert, lvalue
+from omp2ptx.frontend.operators import binary, conditional, convert, extreme, lvalue
 from omp2ptx.frontend.traversal import (
     changed_variables,
     children,
@@ -60,14 +60,14 @@ class LaunchShape:
             and len(sizes) == len(parallels)
             and all(map(self._same_on_host, sizes))
         ):
-            self.launch.num_threads = reduce(_larger, map(_harmless, sizes))
+            self.launch.num_threads = extreme(">", map(_harmless, sizes))
         elif hints := [
             hint for size in sizes if not constants.evaluate(size) and (hint := self.hint(size))
         ]:
             # A block only bounds its teams, so what the host holds now is worth following.
             fixed = [size for size in sizes if constants.evaluate(size)]
-            self.launch.num_threads = reduce(
-                _larger, [*hints, *fixed, convert(TEAM_THREADS, types.INT)]
+            self.launch.num_threads = extreme(
+                ">", [*hints, *fixed, convert(TEAM_THREADS, types.INT)]
             )
         known = (size for size in map(constants.evaluate, sizes) if isinstance(size, int))
         return min(_MAX_THREADS, max(TEAM_THREADS, *known, 0))
@@ -115,7 +115,7 @@ class LaunchShape:
 
     def longest(self, nests: list[Nest]) -> tree.Expr | None:
         counts = [count for count in map(self.product, nests) if count]
-        return reduce(_larger, counts) if len(counts) == len(nests) else None
+        return extreme(">", counts) if len(counts) == len(nests) else None
 
     def league_size(self) -> tree.Expr | None:
         """How many teams would all have work."""
@@ -166,10 +166,6 @@ def _nested_divisors(node: tree.Node) -> int:
     if isinstance(node, tree.Binary) and _may_trap(node):
         return max(_nested_divisors(node.left), 1 + _nested_divisors(node.right))
     return max(map(_nested_divisors, children(node)), default=0)
-
-
-def _larger(a: tree.Expr, b: tree.Expr) -> tree.Expr:
-    return conditional(binary(">", a, b), a, b)
 
 
 def _count(construct: tree.Construct, clause: str) -> tree.Expr | None:

@@ -17,12 +17,7 @@ from omp2ptx.tile.nest import Access
 from omp2ptx.tile.polynomials import Index
 from omp2ptx.tile.rewriting import replaced, statements_of, substituted, without_unused
 from omp2ptx.tile.subject import Subject
-from omp2ptx.tile.tiling import (
-    Registers,
-    Tiling,
-    UnsuitedError,
-    needs_limits,
-)
+from omp2ptx.tile.tiling import Registers, Tiling, UnsuitedError, needs_limits
 
 _BAND = 8
 _SLICE_SLOTS = 16  # with more, ptxas may run short of registers, and then ignores their banks

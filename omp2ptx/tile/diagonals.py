@@ -8,23 +8,17 @@ only those that a diagonal crosses test each point.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import reduce
 
 from omp2ptx.frontend import operators, tree, types
-from omp2ptx.frontend.operators import Operand, binary, conditional, convert, temporary
+from omp2ptx.frontend.operators import Operand, binary, convert, extreme, temporary
 from omp2ptx.tile import ir
 from omp2ptx.tile.nest import Access, Loop
 from omp2ptx.tile.polynomials import Polynomial
 from omp2ptx.tile.tiling import Tiling
 
 _FAR = 1 << 20  # no tile reaches a diagonal that is so far away
-
-
-def _extreme(side: str, values: Iterable[Operand]) -> tree.Expr:
-    widened = (convert(value, types.LONG) for value in values)
-    return reduce(lambda a, b: conditional(binary(side, a, b), a, b), widened)
 
 
 class Diagonal:
@@ -45,23 +39,23 @@ class Diagonal:
         def floor(value: Operand) -> tree.Expr:
             return binary("*", binary("/", value, size), size)
 
-        end = self._held("end", _extreme("<", [count, *self._in_tile(highs, ">")]))
-        begin = self._held("begin", floor(_extreme(">", [0, *self._in_tile(lows, "<")])))
-        latest = _extreme(">", [0, *self._in_tile(lows, ">")])
+        end = self._held("end", extreme("<", [count, *self._in_tile(highs, ">")]))
+        begin = self._held("begin", floor(extreme(">", [0, *self._in_tile(lows, "<")])))
+        latest = extreme(">", [0, *self._in_tile(lows, ">")])
         whole_begin = self._held("whole_begin", floor(binary("+", latest, size - 1)))
-        earliest = floor(_extreme("<", [count, *self._in_tile(highs, "<")])) if highs else count
-        whole_end = self._held("whole_end", _extreme(">", [whole_begin, earliest]))
+        earliest = floor(extreme("<", [count, *self._in_tile(highs, "<")])) if highs else count
+        whole_end = self._held("whole_end", extreme(">", [whole_begin, earliest]))
 
         operands = tuple(
             replace(load, window=self.tiling.within_section(access, load.window))
             for access, load in loads.items()
         )
         masked = replace(whole, operands=operands, mask=tuple(map(self._test, rows)))
-        parts = [(masked, begin, _extreme("<", [whole_begin, end]))] * bool(lows)
+        parts = [(masked, begin, extreme("<", [whole_begin, end]))] * bool(lows)
         parts += [(whole, whole_begin, whole_end), *[(masked, whole_end, end)] * bool(highs)]
         result: list[ir.Operation] = [*map(ir.Scalar, self.declarations)]
         for part, start, stop in parts:
-            length = _extreme(">", [0, binary("-", stop, start)])
+            length = extreme(">", [0, binary("-", stop, start)])
             skip = ir.Scalar(operators.declare(self.skipped, start))
             result += [ir.Barrier(), skip, replace(part, length=length)]  # each starts at stage 0
         return tuple(result)
@@ -76,7 +70,7 @@ class Diagonal:
     def _test(self, row: Polynomial) -> tree.Expr:
         """In 32 bits, which a GPU compares in one instruction."""
         tiling = self.tiling
-        at_origin = _extreme("<", [_FAR, _extreme(">", [-_FAR, row.expression(tiling.origins)])])
+        at_origin = extreme("<", [_FAR, extreme(">", [-_FAR, row.expression(tiling.origins)])])
         value = convert(at_origin, types.INT)
         for index in row.indices:
             if index in tiling.dimensions:

@@ -19,7 +19,7 @@ from omp2ptx.tile.polynomials import Index, Role
 
 def of_loop(nest: Nest, loop: Loop, count: Count, around: Cases, onward: Cases) -> list[Doubt]:
     """The loop is reached in the cases `around`, and goes on to its step in those `onward`."""
-    inside = [access for access in nest.shared_accesses if loop in access.loops]
+    inside = nest.shared_accesses_in(loop)
     own = {row for case in count.cases for row in case}
 
     def is_moved(access: Access) -> bool:
@@ -38,7 +38,7 @@ def of_loop(nest: Nest, loop: Loop, count: Count, around: Cases, onward: Cases) 
 
 def of_test(nest: Nest, loop: Loop, overflows: Cases, around: Cases) -> list[Doubt]:
     """For a loop with no counter."""
-    inside = (access for access in nest.shared_accesses if loop in access.loops)
+    inside = nest.shared_accesses_in(loop)
     return _if_possible("a loop's test may wrap around", around, overflows, inside, loop)
 
 

@@ -9,6 +9,7 @@ from itertools import pairwise, permutations
 from omp2ptx.frontend import constants, operators, tree
 from omp2ptx.frontend.traversal import escaping_variables, same_expression, walk, written_variables
 from omp2ptx.offload.accumulations import accumulation
+from omp2ptx.offload.footprints import declared_in
 from omp2ptx.tile import pointwise
 from omp2ptx.tile.nest import Access, Home, Loop
 from omp2ptx.tile.polynomials import Index
@@ -89,8 +90,7 @@ def _reads_little(subject: Subject, loops: list[Loop]) -> bool:
     indices = {loop.index for loop in loops}
     return all(map(_is_short, loops)) or all(
         access.offset is not None and indices.isdisjoint(access.offset.indices)
-        for access in subject.nest.shared_accesses
-        if loops[0] in access.loops
+        for access in subject.nest.shared_accesses_in(loops[0])
     )
 
 
@@ -103,7 +103,7 @@ def _fold(subject: Subject, chain: list[Loop], in_order: bool) -> Fold:
     nest, root = subject.nest, chain[0]
     if any(outer not in inner.ancestry for outer, inner in pairwise(chain)):
         raise UnsuitedError(f"there are loops side by side in '{root.name}'")
-    inside = [access for access in nest.shared_accesses if root in access.loops]
+    inside = nest.shared_accesses_in(root)
     is_free = not in_order and _only_accumulates(subject, root, inside)
     for loop in chain:
         if not loop.is_rectangular or root.guarded or loop.left_early:
@@ -161,10 +161,9 @@ def _state_bytes(subject: Subject, folds: list[Fold]) -> int:
     sizes: dict[object, int] = {}
     for fold in folds:
         loop = fold.root
-        own = {node.variable for node in walk(loop.source) if isinstance(node, tree.Declare)}
-        changed = written_variables(loop.source).keys() - own - counters
+        changed = written_variables(loop.source).keys() - declared_in(loop.source) - counters
         sizes |= {v: v.type.size or 0 for v in changed if not subject.variables.is_in_memory(v)}
-        inside = (access for access in nest.shared_accesses if loop in access.loops)
+        inside = nest.shared_accesses_in(loop)
         sizes |= {access.array: access.size for access in inside if access not in fold.operands}
     return sum(max(4, size) for size in sizes.values())
 
@@ -184,9 +183,7 @@ def _require_perfect(subject: Subject, chain: list[Loop]) -> None:
             or not changing.isdisjoint(nodes)
         ):
             raise UnsuitedError(f"there are statements beside the loop in '{loop.name}'")
-    if escaping_variables(nest.body) & {
-        n.variable for n in walk(nest.body) if isinstance(n, tree.Declare)
-    }:
+    if escaping_variables(nest.body).intersection(declared_in(nest.body)):
         raise UnsuitedError("it takes the address of one of its variables")
 
 

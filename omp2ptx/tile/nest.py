@@ -222,6 +222,9 @@ class Nest:
             a for a in self.accesses if a.writes and not (a.array and a.array.home is Home.PRIVATE)
         ]
 
+    def shared_accesses_in(self, loop: Loop) -> list[Access]:
+        return [access for access in self.shared_accesses if loop in access.loops]
+
     def loops_of(self, index: Index) -> list[Loop]:
         return [loop for loop in self.loops if loop.index is index]
 

@@ -11,7 +11,7 @@ from math import prod
 
 from omp2ptx.families import EVERY_FAMILY, SHARED_BYTES, TARGETS, Family, served_by
 from omp2ptx.frontend import limits, operators, tree
-from omp2ptx.frontend.operators import binary, conditional
+from omp2ptx.frontend.operators import binary
 from omp2ptx.tile import (
     contraction,
     costs,
@@ -259,7 +259,7 @@ class _Selector:
         if len(counts) < len(splits):
             self._add_rows("a warp for each row", self._shapes(costs.SHORT_STEP), few)
             return
-        longest = reduce(lambda a, b: conditional(binary(">", a, b), a, b), counts)
+        longest = operators.extreme(">", counts)
         if not is_along_rows and len(counts) == len(subject.parallelism.splits):
             across = pointwise.by_locality(subject)[-1]
             tall = [

@@ -60,7 +60,7 @@ def _expanded(op: Contract, program: Program) -> Operations:
     loads, puts = tuple(load for load, _ in pairs), tuple(replace(p, stage=now) for _, p in pairs)
     if op.mask:  # of few tiles, which are not worth a pipeline's code
         left = binary("-", op.length, binary("*", counter, size))
-        steps = operators.conditional(binary("<", left, size), left, size)
+        steps = operators.extreme("<", [left, size])
         each = replace(whole, steps=operators.convert(steps, types.INT), mask=op.mask)
         tiles = binary("/", binary("+", op.length, size - 1), size)
         return (start, ir.Repeat(counter, tiles, (*loads, *puts, each)))

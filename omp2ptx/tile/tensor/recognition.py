@@ -42,7 +42,7 @@ class SumOfProducts:
 def recognize(subject: Subject, found: Contraction, allows_tf32: bool) -> SumOfProducts:
     if subject.steps:
         raise UnsuitedError(f"the range of '{found.depth.name}' differs from point to point")
-    inside = (access for access in subject.nest.shared_accesses if found.main.root in access.loops)
+    inside = subject.nest.shared_accesses_in(found.main.root)
     if guarded := next((access for access in inside if not always_happens(access)), None):
         raise UnsuitedError(f"'{guarded.text}' is conditional")
     folding = {loop.index for loop in found.main.chain}
